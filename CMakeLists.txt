@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.24)
+project(varinorm LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(all_levels baseline v3 v4)
+else()
+  set(all_levels baseline)
+endif()
+set(VARINORM_LEVELS "${all_levels}" CACHE STRING "Vector levels to build; import picks the best")
+set(VARINORM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+option(VARINORM_WERROR "Treat warnings as errors" OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+add_compile_options(-Wall -Wextra -fno-math-errno $<$<BOOL:${VARINORM_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC raises these inside Eigen and its own AVX-512 headers, after inlining.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized -Wno-array-bounds)
+  # Raised by any template over a vector register's type.
+  add_compile_options(-Wno-ignored-attributes)
+endif()
+if(VARINORM_SANITIZE)
+  add_compile_options(-fsanitize=${VARINORM_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${VARINORM_SANITIZE})
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/varinorm/*.cpp cpp/bindings/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/probe\\.cpp$")
+
+# Levels share no object file: mixing their inline functions would crash an older CPU.
+foreach(level IN LISTS VARINORM_LEVELS)
+  set(target _${level})
+  pybind11_add_module(${target} MODULE NO_EXTRAS ${sources})
+  target_include_directories(${target} PRIVATE cpp)
+  target_include_directories(${target} SYSTEM PRIVATE cpp/third_party/eigen)
+  target_compile_definitions(${target} PRIVATE VARINORM_MODULE=${target})
+  target_precompile_headers(${target} PRIVATE <Eigen/Core> <map> <memory> <optional> <sstream>)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  if(NOT level STREQUAL baseline)
+    target_compile_options(${target} PRIVATE -march=x86-64-${level})
+  endif()
+  install(TARGETS ${target} DESTINATION varinorm/_core)
+endforeach()
+
+Python_add_library(_probe MODULE WITH_SOABI cpp/bindings/probe.cpp)
+install(TARGETS _probe DESTINATION varinorm/_core)

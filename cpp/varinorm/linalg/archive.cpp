@@ -1,0 +1,47 @@
+#include "varinorm/linalg/archive.h"
+
+#include <cmath>
+#include <stdexcept>
+
+namespace varinorm {
+
+void Archive::require(bool holds, const std::string& name) const {
+  if (holds || !loading_) return;
+  throw std::invalid_argument(
+      message("the saved field '", prefix_, name, "' is missing or invalid"));
+}
+
+void Archive::block(const std::string& name, MatrixSpan values) const {
+  if (!loading_) {
+    (*fields_)[prefix_ + name] = values;
+    return;
+  }
+  const auto found = fields_->find(prefix_ + name);
+  require(found != fields_->end(), name);
+  const Matrix& saved = found->second;
+  require(saved.rows() == values.rows() && saved.cols() == values.cols(), name);
+  values = saved;
+}
+
+void Archive::field(const std::string& name, VectorSpan values) const {
+  block(name, Eigen::Map<Matrix>(values.data(), 1, values.size()));
+}
+
+void Archive::field(const std::string& name, double& value) const {
+  block(name, Eigen::Map<Matrix>(&value, 1, 1));
+}
+
+void Archive::field(const std::string& name, Index& value, Index most) const {
+  auto number = static_cast<double>(value);
+  field(name, number);
+  require(number >= 0 && number <= static_cast<double>(most) && number == std::floor(number), name);
+  value = static_cast<Index>(number);
+}
+
+void Archive::field(const std::string& name, bool& value) const {
+  Index number = value;
+  field(name, number, 1);
+  value = number == 1;
+}
+
+}  // namespace varinorm

@@ -1,0 +1,174 @@
+// The layout of the factor, and the kernels that only read it.
+#include "varinorm/linalg/inverse_factor.h"
+
+#include <cmath>
+
+#include "varinorm/linalg/memory.h"
+#include "varinorm/linalg/tile.h"
+
+namespace varinorm {
+namespace {
+
+using namespace simd;
+using Tile = Eigen::Map<const Eigen::Matrix<double, 8, 8, Eigen::RowMajor>>;
+
+constexpr Index kAhead = 512;  // doubles between a prefetch and its use
+
+Index parts_for(Index size) {
+  if (size < 320) return 1;
+  return std::clamp<Index>(size / 256 * 2, 2, 32);
+}
+
+// One sweep over `tiles` tiles that does two jobs, so that memory and cache are read side by side:
+// the products of a new panel with x, and y += scales' * (the panel before it).
+template <bool Dot, bool Add>
+EIGEN_ALWAYS_INLINE void sweep(Index tiles, const double* panel, const double* x, Pack (&dots)[8],
+                               const double* previous, const Pack (&scales)[8], double* y) {
+  for (Index i = 0; i < 8 * tiles; i += 8, panel += 64, previous += 64) {
+    if constexpr (Dot) unroll<8>([&](int r) { prefetch(panel + kAhead + 8 * r); });
+    unroll<8 / kLanes>([&](int p) {
+      const Index lane = p * kLanes;
+      if constexpr (Dot) {
+        const Pack entries = load(x + i + lane);
+        unroll<8>([&](int r) { dots[r] = fma(load(panel + 8 * r + lane), entries, dots[r]); });
+      }
+      if constexpr (Add) {
+        Pack sum = load(y + i + lane);
+        unroll<8>([&](int r) { sum = fma(load(previous + 8 * r + lane), scales[r], sum); });
+        store(y + i + lane, sum);
+      }
+    });
+  }
+}
+
+}  // namespace
+
+void InverseFactor::grow(Index size) {
+  const Index old_size = this->size();
+  if (size == old_size) return;
+  Vector tiles = large_zeros(offset(size, 0) + kAhead + 64);
+  if (old_size > 0) tiles.head(offset(old_size, 0)) = tiles_.head(offset(old_size, 0));
+  diagonal_.conservativeResizeLike(Vector::Ones(size));
+  tiles_ = std::move(tiles);
+  for (Index i = old_size; i < size; ++i) *at(i, i) = 1;
+
+  // The work above row r grows as r^2.
+  const Index parts = parts_for(size);
+  part_ends_.resize(parts + 1);
+  for (Index part = 0; part <= parts; ++part) {
+    const double share = std::sqrt(static_cast<double>(part) / static_cast<double>(parts));
+    part_ends_[part] = 8 * std::lround(share * static_cast<double>(size / 8));
+  }
+}
+
+void InverseFactor::set_identity() {
+  if (identity_) return;
+  tiles_.setZero();
+  for (Index i = 0; i < size(); ++i) *at(i, i) = 1;
+  identity_ = true;
+}
+
+void InverseFactor::apply(Index part, const double* x, double* f, double* y) const {
+  const Index begin = part_begin(part), end = part_end(part);
+  std::fill(y, y + end, 0.0);
+  if (identity_) {
+    for (Index i = begin; i < end; ++i) y[i] = diagonal_[i] * (f[i] = x[i]);
+    return;
+  }
+  Pack dots[8], scales[8];
+  unroll<8>([&](int r) { scales[r] = splat(0); });
+  for (Index row = begin; row < end; row += 8) {
+    const double* panel = at(row, 0);
+    const Index shared = row == begin ? 0 : row / 8;  // tiles in the panel before this one
+    unroll<8>([&](int r) { dots[r] = splat(0); });
+    sweep<true, true>(shared, panel, x, dots, panel - 64 * shared, scales, y);
+    sweep<true, false>(row / 8 + 1 - shared, panel + 64 * shared, x + 8 * shared, dots, panel,
+                       scales, y);
+    // Transposing sums all the lanes at once.
+    unroll<8 / kLanes>([&](int p) {
+      Eigen::internal::PacketBlock<Pack, kLanes> block;
+      unroll<kLanes>([&](int r) { block.packet[r] = dots[p * kLanes + r]; });
+      Eigen::internal::ptranspose(block);
+      Pack total = block.packet[0];
+      unroll<kLanes - 1>([&](int r) { total = Eigen::internal::padd(total, block.packet[r + 1]); });
+      store(f + row + p * kLanes, total);
+    });
+    unroll<8>([&](int r) { scales[r] = splat(diagonal_[row + r] * f[row + r]); });
+  }
+  sweep<false, true>(end / 8, at(end - 8, 0), x, dots, at(end - 8, 0), scales, y);
+}
+
+void InverseFactor::whiten(Index part, const MatrixView& x, MatrixSpan f) const {
+  constexpr Index kDepth = 512;  // this much of a panel stays in L1, and of x in L2
+  const Index begin = part_begin(part), end = part_end(part);
+  f.middleRows(begin, end - begin).setZero();
+  for (Index left = 0; left < end; left += kDepth) {
+    for (Index row = std::max(begin, left); row < end; row += kTileRows) {
+      const Index depth = std::min(kDepth, row + kTileRows - left);
+      const double* start = at(row, left);
+      const double* next = at(row + 8 < end ? row / 8 * 8 + 8 : row, left);
+      const auto column = [start, next](Index k) {
+        prefetch(next + 8 * k);
+        return start + (k >> 3) * 64 + (k & 7);
+      };
+      for (Index col = 0; col < x.cols(); col += kTileColumns) {
+        with_constant<kTilePacks>((x.cols() - col) / kLanes, [&](auto packs) {
+          multiply_tile<kTileRows, packs()>(depth, column, 8,
+                                            x.data() + left * x.outerStride() + col,
+                                            x.outerStride(), &f(row, col), f.outerStride());
+        });
+      }
+    }
+  }
+}
+
+void InverseFactor::copy_column(Index column,
+                                Eigen::Ref<Vector, 0, Eigen::InnerStride<>> out) const {
+  for (Index row = 0; row < size(); ++row) out[row] = row < column ? 0 : *at(row, column);
+}
+
+void InverseFactor::solve_in_place(VectorSpan x) const {
+  for (Index row = 0; row < size(); row += 8) {
+    Eigen::Array<double, 8, 8, Eigen::RowMajor> products;
+    products.setZero();
+    for (Index col = 0; col < row; col += 8) {
+      products += Tile(at(row, col)).array().rowwise() * line(&x[col]).transpose();
+    }
+    x.segment<8>(row) -= products.rowwise().sum().matrix();
+    const Tile corner(at(row, row));
+    for (Index r = 1; r < 8; ++r) x[row + r] -= corner.row(r).head(r).dot(x.segment(row, r));
+  }
+}
+
+void InverseFactor::solve_transposed_in_place(VectorSpan x) const {
+  for (Index row = size() - 8; row >= 0; row -= 8) {
+    const Tile corner(at(row, row));
+    for (Index r = 7; r > 0; --r) x.segment(row, r) -= x[row + r] * corner.row(r).head(r);
+    const Line solved = line(&x[row]);
+    for (Index col = 0; col < row; col += 8) {
+      Line rest = line(&x[col]);
+      unroll<8>([&](int r) { rest -= solved[r] * line(at(row, col) + 8 * r); });
+      line(&x[col]) = rest;
+    }
+  }
+}
+
+void InverseFactor::transfer(const Archive& archive, Index dimension) {
+  Vector packed(dimension * (dimension - 1) / 2);  // below the diagonal, row after row
+  const auto for_each_entry = [&](auto use) {
+    for (Index row = 1, k = 0; row < dimension; ++row) {
+      for (Index col = 0; col < row; col += 8) {
+        const Index run = std::min<Index>(8, row - col);
+        use(packed.segment(k, run), Eigen::Map<Vector>(at(row, col), run));
+        k += run;
+      }
+    }
+  };
+  if (!archive.loading()) for_each_entry([](auto saved, auto live) { saved = live; });
+  archive.field("lower", packed);
+  if (archive.loading()) for_each_entry([](auto saved, auto live) { live = saved; });
+  archive.field("diagonal", diagonal_.head(dimension));
+  archive.field("identity", identity_);
+}
+
+}  // namespace varinorm

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <sstream>
+#include <string>
+
+namespace varinorm {
+
+using Index = Eigen::Index;
+using Vector = Eigen::VectorXd;
+using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+// A view reads its data in place, and a span writes it.
+using VectorView = Eigen::Ref<const Vector>;
+using VectorSpan = Eigen::Ref<Vector>;
+using MatrixView = Eigen::Ref<const Matrix>;
+using MatrixSpan = Eigen::Ref<Matrix>;
+
+constexpr Index ceil_div(Index n, Index step) { return (n + step - 1) / step; }
+constexpr Index round_up(Index n, Index step) { return ceil_div(n, step) * step; }
+
+// Joins the parts of an error message.
+template <class... Parts>
+std::string message(const Parts&... parts) {
+  std::ostringstream text;
+  text.precision(12);
+  (text << ... << parts);
+  return text.str();
+}
+
+}  // namespace varinorm
