@@ -1,0 +1,7 @@
+#include "bindings/module.h"
+
+namespace varinorm::bindings {
+
+void register_libsvm(pybind11::module_& /*module*/) {}
+
+}  // namespace varinorm::bindings

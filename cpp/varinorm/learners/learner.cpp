@@ -1,0 +1,215 @@
+#include "varinorm/learners/learner.h"
+
+#include <stdexcept>
+#include <utility>
+
+namespace varinorm {
+namespace {
+
+// In units of h. A longer gradient is cut to this first, so that its square is finite.
+constexpr double kLongest = 1e100;
+
+bool too_long(const Outlook& outlook) { return outlook.dual_squared > kLengthSlack * kLengthSlack; }
+
+}  // namespace
+
+Learner::Learner(std::unique_ptr<Norm> norm, std::unique_ptr<Domain> domain,
+                 const LearnerOptions& options)
+    : CertifiedLearner(norm->dimension()),
+      norm_(std::move(norm)),
+      domain_(std::move(domain)),
+      // Only the paper's surrogate is no longer than the gradient under every norm.
+      reduction_(norm_->quadratic() ? options.reduction : Reduction::kPaper),
+      start_(options.start.size() ? options.start : Vector::Zero(dimension())),
+      has_start_(!start_.isZero(0)),
+      scale_(options.lipschitz),
+      stake_(options.bettor, options.wealth, norm_->sigma()),
+      corrections_(Vector::Zero(domain_ ? dimension() : 0)),
+      exact_gradient_sum_(Vector::Zero(dimension())),
+      offset_sum_(Vector::Zero(dimension())) {
+  projection_ = {corrections_, corrections_};
+}
+
+double Learner::longest_gradient() const {
+  return scale_.fixed() ? scale_.unit() : CertifiedLearner::longest_gradient();
+}
+
+const Projection& Learner::projection() {
+  if (!projected_) {
+    projection_ = domain_->project(start_ + multiplier() * leader(), *norm_);
+    projected_ = true;
+  }
+  return projection_;
+}
+
+void Learner::point(VectorSpan out) {
+  if (domain_) {
+    out = projection().point;
+  } else {
+    out = start_ + multiplier() * leader();
+  }
+}
+
+void Learner::play(const Rows& gradients, double* losses, double* points) {
+  const double length = losses[0];
+  if (domain_) projection();  // it may fail, so it comes before any change
+  scale_.propose(length);
+
+  // The learner sees g / unit, and the unit exceeds h only for a gradient that must be shortened.
+  const double h = scale_.unit();
+  double unit = std::max(h, length / kLongest);
+  Index offered = 1;
+  if (!domain_ && !scale_.sampling() && unit == h) {
+    const Index most = std::min(gradients.count(), norm_->block_size());
+    while (offered < most && losses[offered] / kLongest <= h) ++offered;
+  }
+  auto outlooks = norm_->preview(gradients.slice(0, offered), 1 / unit);
+  if (too_long(outlooks[0])) {
+    unit *= std::sqrt(outlooks[0].dual_squared);
+    outlooks = norm_->preview(gradients.slice(0, 1), 1 / unit);
+  }
+
+  rounds_ += domain_ ? play_constrained(outlooks[0], gradients, unit, losses, points)
+                     : play_free(outlooks, gradients, unit, losses, points);
+
+  if (unit > h) {
+    ++clipped_;
+    gradients.add_to(0, 1 - h / unit, exact_gradient_sum_);
+  }
+  const std::optional<double> better_unit = scale_.observe(length);
+  if (better_unit || stake_.must_restart()) {
+    restart();
+    scale_.replace(better_unit.value_or(h));
+  } else if (unit > h && !scale_.fixed()) {
+    norm_->double_unit();
+    stake_.double_unit();
+    scale_.double_unit();
+    corrections_ /= 2;
+    if (domain_) domain_->metric_replaced();
+  }
+}
+
+Index Learner::play_free(std::span<const Outlook> outlooks, const Rows& gradients, double unit,
+                         double* losses, double* points) {
+  if (multipliers_.size() < std::ssize(outlooks)) multipliers_.resize(std::ssize(outlooks));
+  Stake stake = stake_;  // a user's norm may fail in commit
+  Index count = 0;
+  do {
+    multipliers_[count] = stake.multiplier(outlooks[count].theta_dual_squared);
+    stake.settle(outlooks[count]);
+  } while (++count < std::ssize(outlooks) && !too_long(outlooks[count]) && !stake.must_restart());
+  norm_->commit(multipliers_.head(count), points);
+  stake_ = stake;
+
+  for (Index t = 0; t < count; ++t) {
+    losses[t] = multipliers_[t] * outlooks[t].alignment * unit;
+    book_loss(multipliers_[t] * outlooks[t].alignment, unit);
+    if (has_start_) losses[t] += gradients.dot(t, start_);
+    if (!points) continue;
+    Eigen::Map<Vector> point(points + t * dimension(), dimension());
+    point = start_ + multipliers_[t] * point;
+  }
+  return count;
+}
+
+Index Learner::play_constrained(Outlook outlook, const Rows& gradients, double unit, double* loss,
+                                double* point) {
+  Vector gradient(dimension());
+  gradients.copy(0, 1 / unit, gradient);
+  const Vector correction =
+      surrogate_correction(reduction_, gradient, projection_.normal, *norm_, outlook);
+  norm_->commit(Vector::Zero(1), nullptr);
+  if (!correction.isZero(0)) norm_->shift(correction);
+  corrections_ += correction;
+  stake_.settle(outlook);
+
+  const Vector& played = projection_.point;
+  *loss = gradients.dot(0, played);
+  book_loss(gradient.dot(played - start_), unit);
+  offset_sum_ += played - start_;
+  if (point) Eigen::Map<Vector>(point, dimension()) = played;
+  projected_ = false;
+  domain_->metric_learned(gradient);
+  return 1;
+}
+
+// `loss` is that of g / unit.
+void Learner::book_loss(double loss, double unit) {
+  covered_loss_ += loss * scale_.unit();
+  exact_loss_ += loss * (unit - scale_.unit());
+}
+
+Vector Learner::covered_gradient_sum() const {
+  return scale_.unit() * (domain_ ? norm_->theta() - corrections_ : norm_->theta());
+}
+
+void Learner::restart() {
+  ++restarts_;
+  exact_loss_ += std::exchange(covered_loss_, 0);
+  exact_gradient_sum_ += covered_gradient_sum();
+  offset_sum_ += norm_->leader_sum();
+  corrections_.setZero();
+  stake_.reset();
+  norm_->reset();
+  if (domain_) domain_->metric_replaced();
+}
+
+Vector Learner::average() {
+  if (rounds_ > 0) {
+    return start_ + (offset_sum_ + norm_->leader_sum()) / static_cast<double>(rounds_);
+  }
+  Vector first(dimension());
+  point(first);
+  return first;
+}
+
+double Learner::regret(const VectorView& u) const {
+  check_vector(u, dimension(), "u");
+  return covered_loss_ + exact_loss_ -
+         (covered_gradient_sum() + exact_gradient_sum_).dot(u - start_);
+}
+
+double Learner::regret_bound(const VectorView& u) const {
+  check_vector(u, dimension(), "u");
+  if (domain_ && !domain_->contains(u)) {
+    throw std::invalid_argument("u is outside the domain, where the bound does not hold");
+  }
+  const Vector offset = u - start_;
+  const double size = offset.lpNorm<Eigen::Infinity>();
+  const double distance = size > 0 ? size * std::sqrt(norm_->squared(offset / size)) : 0;
+  const double factor = domain_ && reduction_ == Reduction::kPaper ? 2 : 1;
+  const double proven = scale_.known() ? scale_.unit() * stake_.regret_bound(distance) : 0;
+  return factor * proven + exact_loss_ - exact_gradient_sum_.dot(offset);
+}
+
+std::vector<LearnerState> Learner::states() const {
+  const double h = scale_.unit();
+  return {{.wealth = stake_.bettor().wealth() * h,
+           .fraction = stake_.bettor().fraction(),
+           .scale = scale_.known() ? std::optional(h) : std::nullopt,
+           .dual_sum = stake_.dual_sum(),
+           .dropped = norm_->dropped() * h * h,
+           .clipped = clipped_,
+           .restarts = restarts_}};
+}
+
+void Learner::transfer(const Archive& archive) {
+  CertifiedLearner::transfer(archive);
+  norm_->transfer(archive.section("norm"));
+  scale_.transfer(archive.section("scale"));
+  stake_.transfer(archive.section("stake"));
+  archive.field("covered_loss", covered_loss_);
+  archive.field("exact_loss", exact_loss_);
+  archive.field("exact_gradient_sum", exact_gradient_sum_);
+  archive.field("offset_sum", offset_sum_);
+  archive.field("clipped", clipped_);
+  archive.field("restarts", restarts_);
+  if (!domain_) return;
+  archive.field("corrections", corrections_);
+  archive.field("projected", projected_);
+  archive.field("point", projection_.point);
+  archive.field("normal", projection_.normal);
+  domain_->transfer(archive.section("domain"));
+}
+
+}  // namespace varinorm

@@ -1,0 +1,45 @@
+// M = (I + diag G)^1/2, or M = I when it is not adaptive. A sparse row costs O(non-zeros).
+#pragma once
+
+#include <optional>
+
+#include "varinorm/norms/norm.h"
+
+namespace varinorm {
+
+class DiagonalNorm final : public Norm {
+ public:
+  DiagonalNorm(Index dimension, bool adaptive);
+
+  void multiply(const VectorView& x, VectorSpan out) const override;
+  void solve(const VectorView& b, VectorSpan out) const override;
+  std::optional<Vector> diagonal() const override { return inverse_.cwiseInverse(); }
+
+  std::span<const Outlook> preview(const Rows& gradients, double scale) override;
+  void commit(const VectorView& multipliers, double* leaders) override;
+  Vector leader_sum() const override;
+
+ private:
+  void quarter_matrix() override;
+  void reset_matrix() override;
+  void transfer_matrix(const Archive& archive) override;
+  void solve_leader() override;
+
+  void commit_sparse(double multiplier);
+  void settle_leader_sum();
+  void invert_squares();
+
+  bool adaptive_;
+  Vector squares_, inverse_;  // diag G and M^-1
+
+  // Sparse rounds leave leader_sum_[i] short of (owed_ - paid_[i]) * leader_[i].
+  double owed_ = 0;
+  Vector paid_;
+  Index unsettled_work_ = 0;
+
+  std::optional<Rows> previewed_;
+  double scale_ = 1;
+  Vector row_;
+};
+
+}  // namespace varinorm

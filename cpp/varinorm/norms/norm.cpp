@@ -1,0 +1,53 @@
+#include "varinorm/norms/norm.h"
+
+namespace varinorm {
+
+Norm::Norm(Index dimension)
+    : theta_(Vector::Zero(dimension)), leader_(theta_), leader_sum_(theta_), outlooks_(1) {}
+
+const Vector& Norm::leader() {
+  if (stale_) {
+    solve_leader();
+    theta_dual_squared_ = theta_.dot(leader_);
+    stale_ = false;
+  }
+  return leader_;
+}
+
+double Norm::theta_dual_squared() {
+  leader();
+  return theta_dual_squared_;
+}
+
+void Norm::account_leader(double multiplier, double* leaders, Index round) {
+  leader_sum_ += multiplier * leader_;
+  if (leaders) Eigen::Map<Vector>(leaders + round * dimension(), dimension()) = leader_;
+}
+
+void Norm::shift(const VectorView& correction) {
+  theta_ += correction;
+  stale_ = true;
+}
+
+void Norm::double_unit() {
+  quarter_matrix();
+  theta_ /= 2;
+  stale_ = true;
+}
+
+void Norm::reset() {
+  reset_matrix();
+  for (Vector* values : {&theta_, &leader_, &leader_sum_}) values->setZero();
+  stale_ = true;
+}
+
+void Norm::transfer(const Archive& archive) {
+  archive.field("theta", theta_);
+  archive.field("leader", leader_);
+  archive.field("leader_sum", leader_sum_);
+  archive.field("theta_dual_squared", theta_dual_squared_);
+  archive.field("stale", stale_);
+  transfer_matrix(archive.section("matrix"));
+}
+
+}  // namespace varinorm

@@ -1,0 +1,30 @@
+"""Array types, and the conversion of whatever the core cannot read in place."""
+
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+class Sparse(Protocol):
+    """A SciPy sparse matrix or array."""
+
+    @property
+    def format(self) -> str: ...
+
+
+Array: TypeAlias = NDArray[np.float64]
+RowsLike: TypeAlias = ArrayLike | Sparse
+
+
+def real_array(source: Any, name: str) -> NDArray[np.floating[Any]]:
+    """Return an aligned float64 or float32 array. Masked entries become NaN, to be refused."""
+    try:
+        array = np.asarray(source)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {array.dtype}")
+        if hasattr(source, "filled"):
+            array = source.astype(np.float64).filled(np.nan)
+        return np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "A")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
