@@ -1,0 +1,59 @@
+"""Streams the rows of CSV, TSV, LIBSVM, Parquet and .npy files in bounded memory."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Collection
+
+from varinorm.readers.batches import Reader
+from varinorm.readers.libsvm import LibsvmReader, looks_like_libsvm
+from varinorm.readers.npy import NpyReader
+from varinorm.readers.source import Source
+
+FORMATS = ("csv", "tsv", "libsvm", "parquet", "npy")
+_BY_SUFFIX = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".npy": "npy",
+    ".libsvm": "libsvm",
+    ".svm": "libsvm",
+    ".svmlight": "libsvm",
+}
+_UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".zip", ".npz", ".json", ".jsonl", ".arff")
+
+
+def open_reader(
+    source: Source,
+    format: str | None = None,
+    *,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header_line: int | None = None,
+    known_names: Collection[str] = (),
+) -> Reader:
+    """Whatever is not given is found from the file's name and first rows."""
+    format = format or _BY_SUFFIX.get(source.suffix)
+    if format is None and source.suffix in _UNREAD_SUFFIXES:
+        raise ValueError(f"{source.suffix} files are not read; save it as {', '.join(FORMATS)}")
+    if format == "npy":
+        return NpyReader(source)
+    # Arrow is imported only for the formats that need it.
+    if format == "parquet":
+        from varinorm.readers.parquet import ParquetReader
+
+        return ParquetReader(source)
+    chunks = source.chunks()
+    head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    if format == "libsvm" or (format is None and looks_like_libsvm(head)):
+        return LibsvmReader(source, head, chunks)
+    from varinorm.readers.delimited import DelimitedReader
+
+    return DelimitedReader(
+        source,
+        head,
+        chunks,
+        delimiter="\t" if format == "tsv" else delimiter,
+        decimal=decimal,
+        header_line=header_line,
+        known_names=known_names,
+    )

@@ -1,0 +1,162 @@
+"""Finds the table in a text file from its first rows: the delimiter, the header, any title."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from varinorm.columns.arrays import is_word
+from varinorm.columns.cells import read_cell, tidy
+from varinorm.columns.table import find_name
+
+# On a tie the earlier wins: commas may be decimal marks.
+DELIMITERS = "\t;|,"
+SAMPLE_ROWS = 100
+SAMPLE_CELLS = 20_000
+
+
+@dataclass
+class Record:
+    line: int
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+@dataclass
+class Layout:
+    delimiter: str
+    width: int
+    names: list[str] | None
+    title_lines: int  # above the table
+    skipped_lines: int  # above the first row of data
+    sample: list[list[str]]
+
+
+def read_records(text: str, delimiter: str) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    line = 1
+    with contextlib.suppress(csv.Error):  # the real parser reports it
+        for cells in reader:
+            yield Record(line, reader.line_num, cells)
+            line = reader.line_num + 1
+
+
+def find_layout(
+    head: str, delimiter: str | None, header_line: int | None, known_names: Collection[str]
+) -> Layout:
+    """`header_line` is 0 if there is no header. `known_names` are expected in it."""
+    delimiter, records = _find_delimiter(head, delimiter, header_line or 1)
+    if not records:
+        raise ValueError("there are no rows")
+    width, _ = _usual_width(records)
+    if header_line is None:
+        header, first_line = _find_header(records, width, known_names)
+    else:
+        header, first_line = records[0] if header_line else None, 1
+    if header is not None:
+        first_line = header.last_line + 1
+    rows = [record.cells for record in records if record.line >= first_line]
+    names = None
+    if header is not None:
+        spare = len(header.cells)
+        if spare < width and not any(cell.strip() for row in rows for cell in row[spare:]):
+            header.cells += [""] * (width - spare)  # the rows end in a delimiter
+        elif spare < width or any(cell.strip() for cell in header.cells[width:]):
+            width = spare  # the parser will name the first row that differs
+        names = _distinct_names(header.cells[:width])
+    title_lines = (header.line if header else first_line) - 1
+    sample = [row for row in rows if len(row) == width]
+    return Layout(delimiter, width, names, title_lines, first_line - 1, sample)
+
+
+def _usual_width(records: list[Record]) -> tuple[int, int]:
+    widths = Counter(len(record.cells) for record in records)
+    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def _find_delimiter(head: str, given: str | None, first_line: int) -> tuple[str, list[Record]]:
+    """The delimiter that splits the most rows into the same number of cells, and those rows."""
+
+    def sample(delimiter: str) -> list[Record]:
+        records = (r for r in read_records(head, delimiter) if r.line >= first_line and r.filled)
+        first = list(islice(records, 12))
+        widest = max((len(record.cells) for record in first), default=1)
+        return first + list(islice(records, min(SAMPLE_ROWS, SAMPLE_CELLS // widest)))
+
+    def agreement(records: list[Record]) -> float:
+        width, count = _usual_width(records)
+        return count / len(records) if width > 1 else 0
+
+    if given:
+        return given, sample(given)
+    for candidates in (DELIMITERS, " "):
+        samples = [(delimiter, sample(delimiter)) for delimiter in candidates if delimiter in head]
+        best = max(samples, key=lambda pair: agreement(pair[1]), default=None)
+        if best and agreement(best[1]):
+            return best
+    return ",", sample(",")
+
+
+def _find_header(
+    records: list[Record], width: int, known_names: Collection[str]
+) -> tuple[Record | None, int]:
+    """The header, or else the line of the first row."""
+    table = [record for record in records if len(record.cells) == width]
+    half_full = max(record.filled for record in table) / 2
+    words = [name for name in known_names if isinstance(read_cell(name), str)][:3]
+    for record in records[:20]:
+        named = any(find_name(word, record.cells) is not None for word in words)
+        if named and record.filled > half_full:
+            return record, 0
+
+    later = table[len(table) // 2 :][:20]
+    numeric = [
+        place
+        for place in range(width)
+        if 2 * sum(_is_number(record.cells[place]) for record in later) > len(later)
+    ]
+
+    def is_data(record: Record) -> bool:
+        if len(record.cells) != width:
+            return 2 * sum(map(_is_number, record.cells)) > max(2, len(record.cells))
+        cells = [record.cells[place] for place in numeric]
+        # pandas names unnamed columns 0, 1, 2, ...
+        counting = len(cells) > 2 and cells == [str(place) for place in range(len(cells))]
+        wordy = any(is_word(read_cell(cell)) and not _is_number(cell) for cell in cells)
+        return any(map(_is_number, cells)) and not (counting or wordy)
+
+    first_row = next(filter(is_data, records), None)
+    above = [r for r in records[:20] if first_row is None or r.line < first_row.line]
+    lines = {record.last_line for record in above}
+    # Of equals, the one that follows the last gap: notes above a table are set off from it.
+    header = max(above, key=lambda r: (r.filled, r.line - 1 not in lines and r.line), default=None)
+    if first_row is None:  # no numbers tell the header from the rows
+        return next(record for record in records if record.filled > half_full), 0
+    if header is not None and header.filled > half_full:
+        return header, 0
+    return None, first_row.line
+
+
+def _is_number(text: str) -> bool:
+    return any(isinstance(read_cell(text, mark), float) for mark in ".,")
+
+
+def _distinct_names(cells: list[str]) -> list[str]:
+    """Blank and repeated names are settled as pandas does, so that its frames match."""
+    seen: Counter[str] = Counter()
+    names = []
+    for place, cell in enumerate(cells):
+        name = tidy(cell) or f"Unnamed: {place}"
+        names.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return names

@@ -1,0 +1,64 @@
+"""Notices rows that are sorted by their target, and shuffles a stream in bounded memory."""
+
+from __future__ import annotations
+
+import pickle
+import tempfile
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+
+from varinorm.columns.arrays import Coded, Column
+from varinorm.readers.batches import Batch, regroup
+
+PIECES_IN_A_BATCH = 200
+FEWEST_SORTED_ROWS = 20  # fewer can be in order by chance
+
+
+def looks_sorted(target: Column) -> bool:
+    """Whether the targets only rise, only fall, or come in a few long runs of one value each."""
+    if isinstance(target, Coded):
+        places = {cell: place for place, cell in enumerate(target.cells) if cell is not None}
+        target = np.array([places.get(cell) for cell in target.cells], np.float64)[target.codes]
+    target = target[~np.isnan(target)]
+    if len(target) < FEWEST_SORTED_ROWS:
+        return False
+    rises = np.count_nonzero(target[1:] > target[:-1])
+    falls = np.count_nonzero(target[1:] < target[:-1])
+    if not (rises and falls):
+        return True
+    if rises + falls > len(target) / 2:
+        return False
+    shares = np.unique(target, return_counts=True)[1] / len(target)
+    changes_by_chance = len(target) * (1 - shares @ shares)
+    return bool(rises + falls <= max(len(shares) - 1, changes_by_chance / 100))
+
+
+def shuffled(batches: Iterator[Batch], rows: int, seed: int) -> Iterator[Batch]:
+    random = np.random.default_rng(seed)
+
+    def mixed(batches: Iterable[Batch]) -> Iterator[Batch]:
+        return (batch[random.permutation(len(batch))] for batch in batches)
+
+    first, second = next(batches, None), next(batches, None)
+    if first is None or second is None:
+        yield from mixed([first] if first else [])
+        return
+    # Small pieces of mixed batches go to disk and come back in any order, so that each batch
+    # made from them draws on the whole stream. The file has no name: only this process sees it.
+    piece_rows = max(1, rows // PIECES_IN_A_BATCH)
+    offsets = array("q")
+    with tempfile.TemporaryFile() as spill:
+        for batch in mixed(chain([first, second], batches)):
+            for start in range(0, len(batch), piece_rows):
+                offsets.append(spill.tell())
+                pickle.dump(batch[start : start + piece_rows], spill, pickle.HIGHEST_PROTOCOL)
+
+        def read_piece(offset: int) -> Batch:
+            spill.seek(offset)
+            piece: Batch = pickle.load(spill)
+            return piece
+
+        yield from mixed(regroup(map(read_piece, random.permutation(offsets)), rows))

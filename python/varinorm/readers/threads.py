@@ -1,0 +1,73 @@
+"""Reading in a second thread, so that the next rows are parsed while these are learned."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Generator, Iterator
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+POLL_SECONDS = 0.05
+PATIENCE_SECONDS = 2.0
+
+
+def read_ahead(items: Iterator[T], stop: threading.Event) -> Generator[T, None, None]:
+    """All the items. Closing this early sets `stop`, at which `items` should soon end."""
+    producer = _Producer(items)
+    try:
+        yield from producer.items(threading.Event())
+    except BaseException:
+        stop.set()
+        producer.abandon()
+        producer.join(PATIENCE_SECONDS)  # Python must not exit while it is in native code
+        raise
+
+
+def read_until(stop: threading.Event, items: Iterator[T]) -> Iterator[T]:
+    """The items until `stop`, even if the next never comes, as from an idle pipe."""
+    producer = _Producer(items)
+    try:
+        yield from producer.items(stop)
+    finally:
+        producer.abandon()
+
+
+class _Producer(threading.Thread, Generic[T]):
+    def __init__(self, items: Iterator[T]) -> None:
+        super().__init__(daemon=True)
+        self._items = items
+        self._ready: queue.Queue[tuple[T] | Exception | None] = queue.Queue(maxsize=1)
+        self._abandoned = False
+        self.start()
+
+    def run(self) -> None:
+        try:
+            for item in self._items:
+                self._send((item,))
+                if self._abandoned:
+                    return
+            self._send(None)
+        except Exception as error:
+            self._send(error)
+
+    def items(self, stop: threading.Event) -> Iterator[T]:
+        while not stop.is_set():
+            try:
+                message = self._ready.get(timeout=POLL_SECONDS)
+            except queue.Empty:
+                continue
+            if message is None:
+                return
+            if isinstance(message, Exception):
+                raise message
+            yield message[0]
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        if self._ready.full():
+            self._ready.get()
+
+    def _send(self, message: tuple[T] | Exception | None) -> None:
+        if not self._abandoned:
+            self._ready.put(message)
