@@ -1,0 +1,49 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+class LinearModel:
+    def __init__(
+        self,
+        features: int,
+        classes: int = 0,
+        *,
+        loss: str = "squared",
+        parameter: float = 0.0,
+        norm: str = "auto",
+        sketch: int = 0,
+        domain: object | None = None,
+        fit_intercept: bool = True,
+        method: str = "mixture",
+    ) -> None: ...
+    def learn(
+        self,
+        X: Any,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        order: ArrayLike | None = None,
+        scores_out: NDArray[np.float64] | None = None,
+        stationary: bool = False,
+    ) -> None: ...
+    def scores(self, X: Any) -> NDArray[np.float64]: ...
+    @property
+    def coef(self) -> NDArray[np.float64]: ...
+    @property
+    def intercept(self) -> NDArray[np.float64]: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def features(self) -> int: ...
+    @property
+    def classes(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def form(self) -> str: ...
+    @property
+    def sketch(self) -> int: ...
+    def grow(self, features: int, classes: int) -> None: ...
+    def merge(self, other: LinearModel) -> None: ...
+    def state(self) -> dict[str, NDArray[np.float64]]: ...
+    def restore(self, state: dict[str, NDArray[np.float64]]) -> None: ...

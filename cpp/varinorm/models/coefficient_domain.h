@@ -1,0 +1,29 @@
+// A constraint on the user's coefficients, as a set in the scaler's coordinates. The intercept,
+// which is coordinate 0, is free: the projection's metric is the Schur complement without it.
+#pragma once
+
+#include "varinorm/domains/domain.h"
+#include "varinorm/models/scaler.h"
+
+namespace varinorm {
+
+class CoefficientDomain final : public Domain {
+ public:
+  CoefficientDomain(const Domain& domain, const Scaler& scaler)
+      : domain_(domain.for_dimension(scaler.features())), scaler_(scaler) {}
+
+  std::unique_ptr<Domain> for_dimension(Index) const override {
+    return std::make_unique<CoefficientDomain>(*domain_, scaler_);
+  }
+  bool contains(const VectorView& u) const override;
+  Projection project(const VectorView& v, const Metric& metric) override;
+  void transfer(const Archive& archive) override { domain_->transfer(archive); }
+
+ private:
+  Vector units() const;
+
+  std::unique_ptr<Domain> domain_;
+  const Scaler& scaler_;
+};
+
+}  // namespace varinorm

@@ -1,0 +1,48 @@
+// The paper's learner alone, with any of its norms: one `Learner` for each output, on the gradients
+// of the standardised rows.
+#pragma once
+
+#include "varinorm/domains/domain.h"
+#include "varinorm/learners/certified_learner.h"
+#include "varinorm/models/form.h"
+
+namespace varinorm {
+
+class LearnerForm final : public Form {
+ public:
+  // `domain` may be null, and must outlive the form.
+  LearnerForm(const Scaler& scaler, const Loss& loss, Index outputs, std::string norm, Index sketch,
+              const Domain* domain);
+
+  void learn(Batch& batch) override;
+
+  bool predicts() const override { return domain_ == nullptr; }
+  void prepare() override;
+  double coefficient(Index coordinate, Index output) const override {
+    return points_(output, coordinate);
+  }
+
+  void restart() override;
+  void grow(Index outputs) override;
+  void merge(Form& other, const CoordinateChange& change) override;
+  void transfer(const Archive& archive) override;
+
+ private:
+  void start_at(Matrix starts);
+
+  const Scaler& scaler_;
+  Loss loss_;
+  std::string norm_;
+  Index sketch_;
+  const Domain* domain_;
+  std::vector<std::unique_ptr<CertifiedLearner>> learners_;
+  Matrix starts_, points_;  // a row for each output
+  double rounds_ = 0;
+  bool prepared_ = false;
+
+  OutputLanes scores_;
+  Derivatives derivatives_;
+  Vector gradient_;
+};
+
+}  // namespace varinorm

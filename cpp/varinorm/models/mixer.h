@@ -1,0 +1,48 @@
+// Convex weights for a few experts, with no rate and no scale to set: the polynomial weights of
+// Gaillard, Stoltz and van Erven (2014), with regrets floored at 0 so that a loser can return.
+//
+//   weight_k  is proportional to  R_k / (V_k + 1e-6 max V),
+//
+// where R_k sums the mixture's linearised regret to expert k, and V_k sums its squares.
+#pragma once
+
+#include "varinorm/linalg/archive.h"
+#include "varinorm/models/lanes.h"
+
+namespace varinorm {
+
+class Mixer {
+ public:
+  const Lanes& weights() const { return weights_; }
+
+  // An expert that is not `eligible` gets no weight, though its record is kept. The first must be.
+  void update(const Lanes& regrets, const Lanes& eligible) {
+    regrets_ = (regrets_ + regrets).max(0.0) * eligible;
+    squares_ += regrets.square();
+    // The first expert's small head start outweighs regrets that are only rounding errors.
+    const double most = squares_.maxCoeff() + kLeastSquares;
+    const Lanes claims = (regrets_ + only(0) * (1e-6 * std::sqrt(most))) / (squares_ + 1e-6 * most);
+    weights_ = claims / claims.sum();
+  }
+
+  // Pools two records. All weight goes to the first expert, and `newcomer` starts with the worst.
+  void merge(const Mixer& other, double rescale, Index newcomer) {
+    squares_ += rescale * rescale * other.squares_;
+    squares_[newcomer] = squares_.maxCoeff();
+    weights_ = only(0);
+    regrets_ = only(0) * std::sqrt(squares_[0]);
+  }
+
+  void transfer(const Archive& archive) {
+    archive.field("weights", as_vector(weights_));
+    archive.field("regrets", as_vector(regrets_));
+    archive.field("squares", as_vector(squares_));
+  }
+
+ private:
+  static constexpr double kLeastSquares = 1e-12;
+
+  Lanes weights_ = only(0), regrets_ = Lanes::Zero(), squares_ = Lanes::Zero();
+};
+
+}  // namespace varinorm

@@ -1,0 +1,74 @@
+#include "varinorm/models/mixture_form.h"
+
+namespace varinorm {
+
+MixtureForm::MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs)
+    : scaler_(scaler),
+      committee_(loss, outputs, scaler.constant() != 0),
+      dimension_(scaler.features() + 1),
+      stored_(Matrix::Zero(dimension_, outputs * kSeats)) {}
+
+Vector MixtureForm::point(Index output) {
+  prepare();
+  Vector point = stored().middleCols<kSeats>(output * kSeats) * blend_.matrix();
+  if (scaler_.constant() != 0) point[0] += level(output) / scaler_.constant();
+  return point;
+}
+
+void MixtureForm::seat_all_at(const VectorView& point, Index output) {
+  const Lanes seats = 1 - only(Committee::kAverage) - only(Committee::kBettor);
+  stored().middleCols<kSeats>(output * kSeats) = point * seats.matrix().transpose();
+}
+
+void MixtureForm::restart_bettor() {
+  for (Index k = 0; k < outputs(); ++k) stored().col(k * kSeats + Committee::kBettor).setZero();
+  committee_.restart_bettor();
+}
+
+void MixtureForm::take_over(const MixtureForm& narrow, double rows) {
+  restart();
+  untouched_ = false;
+  committee_.take_over(narrow.committee_);
+  stored_.topRows(narrow.dimension_) = narrow.stored_.topRows(narrow.dimension_);
+
+  // A column that varies has a mean square of about a quarter of its unit's.
+  Vector diagonal(dimension_);
+  diagonal[0] = scaler_.constant() * scaler_.constant();
+  for (Index i = 1; i < dimension_; ++i) diagonal[i] = 0.25 * scaler_.activity(i - 1, rows);
+  raise_diagonal(committee_.curvature_sum() * diagonal);
+  refresh_theta();
+}
+
+void MixtureForm::refresh_theta() {
+  committee_.theta_dual_squared() = 0;
+  for (Index k = 0; k < outputs(); ++k) {
+    committee_.theta_dual_squared() += squared(stored().col(k * kSeats + Committee::kBettor));
+  }
+}
+
+void MixtureForm::restart() {
+  committee_.restart(endowment());
+  if (!untouched_) stored().setZero();
+  untouched_ = true;
+}
+
+void MixtureForm::grow(Index outputs) {
+  dimension_ = scaler_.features() + 1;
+  if (dimension_ > stored_.rows()) {
+    const Index rows = std::max(dimension_, stored_.rows() + stored_.rows() / 4);
+    stored_.conservativeResizeLike(Matrix::Zero(rows, stored_.cols()));
+  }
+  if (outputs != this->outputs()) stored_ = with_outputs(stored_, kSeats, outputs);
+  committee_.grow(outputs);
+}
+
+void MixtureForm::transfer(const Archive& archive) {
+  if (archive.loading()) {
+    restart();
+    untouched_ = false;
+  }
+  committee_.transfer(archive.section("committee"));
+  archive.block("experts", stored());
+}
+
+}  // namespace varinorm

@@ -1,0 +1,59 @@
+// The committee's coefficients. A subclass holds their shared matrix M, which is also its metric.
+#pragma once
+
+#include "varinorm/models/form.h"
+#include "varinorm/norms/metric.h"
+
+namespace varinorm {
+
+class MixtureForm : public Form, public Metric {
+ public:
+  Index dimension() const final { return dimension_; }
+  Index outputs() const { return committee_.outputs(); }
+  const Loss& loss() const { return committee_.loss(); }
+
+  void prepare() final { blend_ = committee_.blend(); }
+  double coefficient(Index coordinate, Index output) const final {
+    return (simd::line(&stored_(coordinate, output * kSeats)) * blend_).sum();
+  }
+  double level(Index output) const final { return committee_.level(output); }
+
+  // The model's point, with the level in its intercept.
+  Vector point(Index output);
+
+  // Carries on from a form that has become too narrow. M keeps only an estimate of its diagonal.
+  void take_over(const MixtureForm& narrow, double rows);
+
+  void restart() override;
+  void grow(Index outputs) override;
+  void transfer(const Archive& archive) override;
+
+ protected:
+  // In a merge, this share of the floor counts as the prior behind each model's point. It is 1 for
+  // the plain Newton step, and near 0 for the experts with larger gains.
+  static constexpr double kPriorShare = 0.3;
+
+  MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs);
+
+  virtual void raise_diagonal(const VectorView& increments) = 0;
+  virtual void restart_bettor();
+  virtual void refresh_theta();  // from the leader, as M times it
+
+  auto stored() { return stored_.topRows(dimension_); }
+
+  // Puts every expert but the bettor at this point.
+  void seat_all_at(const VectorView& point, Index output);
+
+  const Scaler& scaler_;
+  Committee committee_;
+  Index dimension_;
+  Matrix stored_;  // a row for each coordinate, and spare rows; kSeats columns for each output
+  bool untouched_ = true;
+
+ private:
+  double endowment() const { return 6 * std::sqrt(scaler_.row_squares()); }
+
+  Lanes blend_ = Lanes::Zero();
+};
+
+}  // namespace varinorm

@@ -1,0 +1,168 @@
+#include "varinorm/models/scaler.h"
+
+#include <algorithm>
+
+namespace varinorm {
+namespace {
+
+// floor / mean |z|^2: the noise over the prior variance of a score.
+constexpr double kRegressionFloor = 0.3, kClassFloor = 0.15;
+
+// The intercept's prior is worth this much of one row's curvature, whatever the floor.
+constexpr double kInterceptFloor = 0.25;
+
+constexpr double kMostWeight = 1e12;
+
+void transfer_columns(const Archive& archive, std::span<ColumnScale> columns) {
+  Vector values(static_cast<Index>(columns.size()));
+  const auto field = [&](const char* name, auto member, double least, double most) {
+    for (Index i = 0; i < values.size(); ++i) values[i] = columns[i].*member;
+    archive.field(name, values);
+    archive.require((values.array() >= least && values.array() <= most).all(), name);
+    for (Index i = 0; archive.loading() && i < values.size(); ++i) {
+      columns[i].*member =
+          static_cast<std::remove_cvref_t<decltype(columns[i].*member)>>(values[i]);
+    }
+  };
+  field("centre", &ColumnScale::centre, -INFINITY, INFINITY);
+  field("inverse_unit", &ColumnScale::inverse, 0, INFINITY);
+  field("calm", &ColumnScale::calm, 0, INFINITY);
+  field("reach", &ColumnScale::reach, 0, 1e30);
+  field("sightings", &ColumnScale::sightings, 0, 255);
+  field("strikes", &ColumnScale::strikes, 0, 7);
+  field("run", &ColumnScale::run, 0, 255);
+}
+
+// Returns the other's unit and centre in this column's coordinates.
+std::pair<double, double> merge_column(ColumnScale& own, const ColumnScale& other, int settling) {
+  const double gap = other.centre - own.centre;
+  // A unit that rests on one sighting may be wild, and gives way to the other side's.
+  if (own.sightings <= 1 && other.sightings > own.sightings) {
+    own.inverse = other.inverse;
+    own.reach = 1;
+  } else if (own.sightings == 0) {
+    own.admit(gap, settling);
+  }
+  const bool trusted = other.sightings > 1 || own.sightings == 0;
+  const double ratio = trusted && other.sightings > 0 ? own.inverse / other.inverse : 1;
+  const double shift = gap * own.inverse;
+  if (other.sightings > 0 || gap != 0) {
+    const double reach = std::min(other.reach * ratio + std::abs(shift), 1e12);
+    own.reach = std::max(own.reach, static_cast<float>(reach));
+  }
+  own.sightings = static_cast<std::uint8_t>(std::min(own.sightings + other.sightings, settling));
+  own.calm = 0;
+  return {ratio, shift};
+}
+
+}  // namespace
+
+Scaler::Scaler(Index features, bool regression, bool centred)
+    : regression_(regression), centred_(centred), columns_(features) {}
+
+void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
+                       std::span<const double> weights) {
+  const auto count = static_cast<std::size_t>(rows.count());
+  std::vector<std::pair<Index, double>> cells;
+  for (Index t = 0; t < rows.count(); ++t) {
+    rows.for_each(t, [&](Index i, double value) { cells.emplace_back(i, value); });
+  }
+  std::ranges::stable_sort(cells, {}, &std::pair<Index, double>::first);
+
+  // Every column that has been sighted so far has a cell here.
+  std::vector<double> values;
+  centred_columns_.clear();
+  for (auto cell = cells.begin(); cell != cells.end();) {
+    const Index i = cell->first;
+    for (values.clear(); cell != cells.end() && cell->first == i; ++cell)
+      values.push_back(cell->second);
+    columns_[i] = ColumnScale::calibrated(values, count - values.size(), centred_,
+                                          ColumnScale::kFeatureSightings);
+    if (columns_[i].centre != 0) centred_columns_.push_back(i);
+  }
+  if (regression_) {
+    values.assign(targets.begin(), targets.end());
+    target_ = ColumnScale::calibrated(values, 0, centred_, ColumnScale::kTargetSightings);
+  }
+  values.assign(weights.begin(), weights.end());
+  std::ranges::sort(values);
+  weight_unit_ = values[count / 2];
+
+  double squares = 0;
+  for (Index t = 0; t < rows.count(); ++t) {
+    standardise(rows, t, false, [&](Index, double z) { squares += z * z; });
+  }
+  row_squares_ = std::max(squares / static_cast<double>(count), 1.0);
+}
+
+double Scaler::floor() const {
+  return (regression_ ? kRegressionFloor : kClassFloor) * row_squares_;
+}
+
+double Scaler::constant() const { return centred_ ? std::sqrt(floor() / kInterceptFloor) : 0; }
+
+std::optional<double> Scaler::standardise_target(double target, bool fresh) {
+  if (!regression_) return target;
+  const double deviation = target - target_.centre;
+  const bool fit =
+      fresh ? target_.admit(deviation, ColumnScale::kTargetSightings) : target_.admitted(deviation);
+  return fit ? std::optional(deviation * target_.inverse) : std::nullopt;
+}
+
+double Scaler::standardise_weight(double weight) const {
+  return std::min(weight / weight_unit_, kMostWeight);
+}
+
+bool Scaler::upset_by(const Rows& rows, Index t, double target) const {
+  const double deviation = target - target_.centre;
+  bool upset = regression_ && (target_.sightings == 0 ||
+                               target_.upset_by(deviation, ColumnScale::kTargetSightings));
+  for_each_deviation(rows, t, [&](Index i, double cell) {
+    upset |= columns_[i].upset_by(cell, ColumnScale::kFeatureSightings);
+  });
+  return upset;
+}
+
+void Scaler::prefetch(const Rows& rows, Index t) const {
+  if (rows.sparse()) rows.for_each(t, [&](Index i, double) { __builtin_prefetch(&columns_[i]); });
+}
+
+double Scaler::activity(Index i, double rows) const {
+  const int sightings = columns_[i].sightings;
+  return sightings < ColumnScale::kFeatureSightings ? sightings / std::max(rows, 1.0) : 1;
+}
+
+void Scaler::grow(Index features) { columns_.resize(features); }
+
+CoordinateChange Scaler::merge(const Scaler& other) {
+  CoordinateChange change{Vector::Ones(features() + 1), Vector::Zero(features() + 1), 1, 0,
+                          constant()};
+  if (centred_) change.ratios[0] = constant() / other.constant();
+  for (Index i = 0; i < features(); ++i) {
+    const auto [ratio, shift] =
+        merge_column(columns_[i], other.columns_[i], ColumnScale::kFeatureSightings);
+    change.ratios[i + 1] = ratio;
+    if (centred_) change.shifts[i + 1] = shift / other.constant();
+  }
+  if (regression_) {
+    std::tie(change.target_ratio, change.target_shift) =
+        merge_column(target_, other.target_, ColumnScale::kTargetSightings);
+  }
+  change.weight_ratio = other.weight_unit_ / weight_unit_;
+  return change;
+}
+
+void Scaler::transfer(const Archive& archive) {
+  transfer_columns(archive.section("columns"), columns_);
+  transfer_columns(archive.section("target"), {&target_, 1});
+  archive.field("row_squares", row_squares_);
+  archive.require(row_squares_ >= 1 && std::isfinite(row_squares_), "row_squares");
+  archive.field("weight_unit", weight_unit_);
+  if (!archive.loading()) return;
+  centred_columns_.clear();
+  for (Index i = 0; i < features(); ++i) {
+    if (columns_[i].centre != 0) centred_columns_.push_back(i);
+  }
+}
+
+}  // namespace varinorm

@@ -1,0 +1,101 @@
+// The map from the user's columns and targets to the coordinates in which a model learns:
+//
+//   z_0 = constant,   z_{i+1} = (x_i - centre_i) / unit_i,   and the target likewise.
+//
+// A wild cell is learned as if it lay at the centre. Centres are medians of the first rows, so a
+// sparse row stays sparse.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "varinorm/linalg/archive.h"
+#include "varinorm/linalg/rows.h"
+#include "varinorm/models/column_scale.h"
+#include "varinorm/models/coordinate_change.h"
+
+namespace varinorm {
+
+class Scaler {
+ public:
+  Scaler(Index features, bool regression, bool centred);
+
+  Index features() const { return static_cast<Index>(columns_.size()); }
+
+  // Starts afresh from these rows, which are sparse.
+  void calibrate(const Rows& rows, std::span<const double> targets,
+                 std::span<const double> weights);
+
+  // The floor of M: a prior under which a typical row's score has a fixed variance.
+  double floor() const;
+  double row_squares() const { return row_squares_; }
+  double constant() const;
+
+  // Calls visit(i, x_i - centre_i) in order, for at least each column where that is not 0.
+  template <class Visit>
+  void for_each_deviation(const Rows& rows, Index t, Visit&& visit) const;
+
+  // Calls visit(i + 1, z_{i+1}) likewise. A `fresh` row, unlike those of the calibration, is also
+  // taken note of.
+  template <class Visit>
+  void standardise(const Rows& rows, Index t, bool fresh, Visit&& visit) {
+    for_each_deviation(rows, t, [&](Index i, double deviation) {
+      ColumnScale& column = columns_[i];
+      const bool fit = fresh ? column.admit(deviation, ColumnScale::kFeatureSightings)
+                             : column.admitted(deviation);
+      visit(i + 1, fit ? deviation * column.inverse : 0.0);
+    });
+  }
+  // None for a wild target.
+  std::optional<double> standardise_target(double target, bool fresh);
+  double standardise_weight(double weight) const;
+
+  // Whether the standardised row would score otherwise than the row as given scores now.
+  bool upset_by(const Rows& rows, Index t, double target) const;
+
+  void prefetch(const Rows& rows, Index t) const;
+
+  // The user's coefficient of column i, for each unit of the model's.
+  double coefficient_unit(Index i) const { return columns_[i].inverse / target_.inverse; }
+  double user_score(double score) const { return target_.centre + score / target_.inverse; }
+  const std::vector<Index>& centred_columns() const { return centred_columns_; }
+  double centre(Index i) const { return columns_[i].centre; }
+
+  // The share of rows in which column i has deviated, or 1 where that count has stopped.
+  double activity(Index i, double rows) const;
+
+  void grow(Index features);
+
+  // Adopts the other's units where this one has none, and widens the screens to both.
+  CoordinateChange merge(const Scaler& other);
+
+  void transfer(const Archive& archive);
+
+ private:
+  bool regression_, centred_;
+  std::vector<ColumnScale> columns_;
+  std::vector<Index> centred_columns_;  // those whose centre is not 0
+  ColumnScale target_;
+  double row_squares_ = 1;  // the mean of |z|^2 in the calibration, at least 1
+  double weight_unit_ = 1;
+};
+
+template <class Visit>
+void Scaler::for_each_deviation(const Rows& rows, Index t, Visit&& visit) const {
+  if (!rows.sparse()) {
+    return rows.for_each(t, [&](Index i, double value) { visit(i, value - columns_[i].centre); });
+  }
+  auto next = centred_columns_.begin();
+  const auto visit_zeros_before = [&](Index end) {
+    for (; next != centred_columns_.end() && *next <= end; ++next) {
+      if (*next < end) visit(*next, -columns_[*next].centre);
+    }
+  };
+  rows.for_each(t, [&](Index i, double value) {
+    visit_zeros_before(i);
+    visit(i, value - columns_[i].centre);
+  });
+  visit_zeros_before(features());
+}
+
+}  // namespace varinorm

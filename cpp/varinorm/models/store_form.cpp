@@ -1,0 +1,198 @@
+#include "varinorm/models/store_form.h"
+
+#include <utility>
+
+#include "varinorm/linalg/dense.h"
+#include "varinorm/linalg/product.h"
+
+namespace varinorm {
+
+using simd::line;
+
+StoreForm::StoreForm(const Scaler& scaler, const Loss& loss, Index outputs,
+                     std::unique_ptr<RowStore> store, bool sketched)
+    : MixtureForm(scaler, loss, outputs), store_(std::move(store)), sketched_(sketched) {
+  theta_.setZero(sketched ? dimension_ : 0, outputs);
+  floors_.setConstant(dimension_, scaler.floor());
+}
+
+void StoreForm::learn(Batch& batch) {
+  untouched_ = false;
+  if (scores_.rows() < batch.count() || scores_.cols() != stored_.cols()) {
+    scores_.resize(batch.count(), stored_.cols());
+    steps_.resize(batch.count(), stored_.cols());
+    slopes_.resize(batch.count(), outputs());
+  }
+  for (Index done = 0; done < batch.count();) done += learn_block(batch, done);
+}
+
+Index StoreForm::learn_block(Batch& batch, Index first) {
+  const Index opened = store_->open(batch.dense.middleRows(first, batch.count() - first));
+  const auto rows = batch.dense.middleRows(first, opened);
+  const Index width = stored_.cols();
+  scores_.topRows(opened).setZero();
+  if (opened == 1) {
+    add_rows(scores_.row(0).transpose(), stored(), rows.row(0).transpose());
+  } else {
+    add_product(scores_.topRows(opened), rows, stored());
+  }
+
+  Index count = 0;
+  for (bool more = true; more; ++count) {
+    double curvature;
+    play(batch.examples[first + count], count, &batch.predictions(first + count, 0), curvature);
+    const auto coupling = store_->coupling();
+    for (Index k = 0; k < width; k += kSeats) {
+      const Lanes step = line(&steps_(count, k));
+      double* later = &scores_(count, k);
+      for (Index s = 0; s < coupling.size(); ++s) line(later += width) += coupling[s] * step;
+    }
+    more = store_->absorb(curvature) && !committee_.bettor_must_restart();
+  }
+
+  const MatrixView directions = store_->close(count);
+  if (count == 1) {
+    for (Index i = 0; i < dimension_; ++i) {
+      for (Index k = 0; k < width; k += kSeats) {
+        line(&stored_(i, k)) += directions(0, i) * line(&steps_(0, k));
+      }
+    }
+  } else {
+    add_product(stored(), directions.transpose(), steps_.topRows(count));
+  }
+  if (sketched_) add_product(theta_, rows.topRows(count).transpose(), slopes_.topRows(count));
+  if (store_->reshaped()) solve_leaders();
+  if (committee_.bettor_must_restart()) restart_bettor();
+  return count;
+}
+
+// With v = x' M^-1 theta, adding r x to theta and c x x' to M moves the leader by
+// (r - c v) / (1 + c x'p) times p.
+void StoreForm::play(const Example& example, Index t, double* prediction, double& curvature) {
+  const double dual = store_->dual();
+  curvature =
+      committee_.play(&scores_(t, 0), Lanes::Constant(dual), example, prediction, &steps_(t, 0));
+  const double shrink = 1 / (1 + curvature * dual);
+  for (Index k = 0; k < outputs(); ++k) {
+    const Index seat = k * kSeats + Committee::kBettor;
+    const double slope = slopes_(t, k) = steps_(t, seat), score = scores_(t, seat);
+    steps_(t, seat) = (slope - curvature * score) * shrink;
+    committee_.theta_dual_squared() +=
+        (slope * (2 * score + slope * dual) - curvature * score * score) * shrink;
+  }
+}
+
+void StoreForm::solve_leaders() {
+  Vector leader(dimension_);
+  committee_.theta_dual_squared() = 0;
+  for (Index k = 0; k < outputs(); ++k) {
+    const Vector theta = theta_.col(k);
+    store_->solve(theta, leader);
+    stored().col(k * kSeats + Committee::kBettor) = leader;
+    committee_.theta_dual_squared() += theta.dot(leader);
+  }
+}
+
+void StoreForm::restart_bettor() {
+  MixtureForm::restart_bettor();
+  theta_.setZero();
+}
+
+void StoreForm::refresh_theta() {
+  MixtureForm::refresh_theta();
+  Vector theta(dimension_);
+  for (Index k = 0; sketched_ && k < outputs(); ++k) {
+    store_->multiply(stored().col(k * kSeats + Committee::kBettor), theta);
+    theta_.col(k) = theta;
+  }
+}
+
+void StoreForm::restart() {
+  MixtureForm::restart();
+  store_->reset(scaler_.floor());
+  theta_.setZero();
+  floors_.setConstant(scaler_.floor());
+}
+
+void StoreForm::grow(Index outputs) {
+  store_->grow(scaler_.features() + 1, scaler_.floor());
+  MixtureForm::grow(outputs);
+  theta_ = with_outputs(theta_, 1, outputs);
+  if (sketched_) theta_.conservativeResizeLike(Matrix::Zero(dimension_, outputs));
+  floors_.conservativeResizeLike(Vector::Constant(dimension_, scaler_.floor()));
+}
+
+// Each point is the minimum of a quadratic with Hessian H = data + kPriorShare * floor, whose prior
+// is centred on 0. The merged point minimises their sum with the other's prior P taken out:
+//
+//   (H_own + H_other - P) (merged - own) = H_other (other - own) + P own.
+void StoreForm::merge(Form& form, const CoordinateChange& change) {
+  auto& other = static_cast<StoreForm&>(form);
+  Vector diagonal(dimension_);
+  diagonal.setZero();
+  Matrix rows(dimension_, dimension_);
+  for (Index i = 0; i < dimension_; ++i)
+    other.multiply(Vector::Unit(dimension_, i), rows.row(i).transpose());
+  const Eigenpairs pairs = eigh(rows);
+  rows = pairs.values.cwiseMax(0).cwiseSqrt().asDiagonal() * pairs.vectors;
+  change.apply_to_rows(rows);
+  rows *= std::sqrt(change.weight_ratio);
+  const Vector squares = change.weight_ratio * change.ratios.cwiseAbs2();
+  diagonal.array() *= squares.array();
+  const Vector floors = other.floors_.cwiseProduct(squares);
+  const Vector prior = kPriorShare * other.scaler_.floor() * squares;
+
+  std::vector<Vector> points, pulls;
+  for (Index k = 0; k < outputs(); ++k) {
+    const Vector& own = points.emplace_back(point(k));
+    const Vector gap = change.point(other.point(k)) - own;
+    pulls.push_back(rows.transpose() * (rows * gap) +
+                    (diagonal - floors + prior).cwiseProduct(gap) + prior.cwiseProduct(own));
+  }
+  append(rows);
+  if (diagonal.any()) store_->raise_diagonal(diagonal);
+  floors_ += floors;
+  for (Index k = 0; k < outputs(); ++k) seat_all_at(points[k] + solve_without_floors(pulls[k]), k);
+  committee_.merge(other.committee_, change);
+  restart_bettor();
+}
+
+void StoreForm::append(const MatrixView& rows) {
+  for (Index done = 0; done < rows.rows();) {
+    store_->open(rows.bottomRows(rows.rows() - done));
+    while (store_->absorb(1)) continue;
+    done += store_->close().rows();
+  }
+}
+
+// Conjugate gradients on M - floors + kPriorShare * floor, preconditioned by M.
+Vector StoreForm::solve_without_floors(const VectorView& b) const {
+  constexpr int kMostIterations = 200;
+  const Vector surplus = floors_.array() - kPriorShare * scaler_.floor();
+  Vector solution = Vector::Zero(dimension_), residual = b, search(dimension_);
+  Vector image(dimension_), preconditioned(dimension_);
+  store_->solve(residual, search);
+  double size = residual.dot(search);
+  const double enough = 1e-16 * size;
+  for (int i = 0; i < kMostIterations && size > enough; ++i) {
+    store_->multiply(search, image);
+    image -= surplus.cwiseProduct(search);
+    const double energy = search.dot(image);
+    if (!(energy > 0)) break;
+    solution += size / energy * search;
+    residual -= size / energy * image;
+    store_->solve(residual, preconditioned);
+    const double previous = std::exchange(size, residual.dot(preconditioned));
+    search = preconditioned + size / previous * search;
+  }
+  return solution;
+}
+
+void StoreForm::transfer(const Archive& archive) {
+  MixtureForm::transfer(archive);
+  store_->transfer(archive.section("matrix"));
+  archive.field("floors", floors_);
+  if (sketched_) archive.block("theta", theta_);
+}
+
+}  // namespace varinorm
