@@ -154,7 +154,7 @@ def test_headers(write):
         ("TRUE", True),
         ("1970-01-02T12:00", 1.5),
         ("NaN", None),
-        *[(word, word) for word in ("1,23", "1-2", "(5", "1_000", "1.2.3", "2020-13-45", "inf")],
+        *[(word, word) for word in ("1,23", "1-2", "(5", "1_000", "1.2.3", "2020-13-45", "INF")],
     ],
 )
 def test_cells(text, cell):

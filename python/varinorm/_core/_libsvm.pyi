@@ -1,7 +1,9 @@
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._models import LinearModel
 
 class _LibsvmRows(TypedDict):
     row_starts: NDArray[np.int64]
@@ -14,3 +16,9 @@ class _LibsvmRows(TypedDict):
     next_line: int
 
 def parse_libsvm(chunk: bytes, first_line: int = 1) -> _LibsvmRows: ...
+def learn_named(
+    model: LinearModel, x: dict[Any, Any], places: dict[Any, int], target: float, weight: float, /
+) -> bool: ...
+def score_named(
+    model: LinearModel, x: dict[Any, Any], places: dict[Any, int], /
+) -> list[float]: ...

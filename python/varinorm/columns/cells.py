@@ -18,6 +18,7 @@ WEAK_EMPTY_MARKS = frozenset({"-", "None"})
 SECONDS_A_DAY = 86_400
 
 _TRUTHS = {"true": True, "false": False}
+_INFINITIES = frozenset({"inf", "Inf", "Infinity", "-inf", "-Inf", "-Infinity"})
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DECORATED = re.compile(r"([-+(]?) ?[$€£¥]? ?(-?)([\d.,][\d., ']*?) ?[$€£¥%]?([-)]?)")
 _PLAIN = {
@@ -68,6 +69,8 @@ def read_cell(text: str, decimal: str = ".") -> Cell:
     text = tidy(text)
     if text in EMPTY_MARKS:
         return None
+    if text in _INFINITIES:
+        return float(text)
     if text[0].isalpha():
         return _TRUTHS.get(text.lower(), text)
     if _ISO_DATE.match(text):

@@ -20,20 +20,19 @@ FEWEST_SORTED_ROWS = 20  # fewer can be in order by chance
 def looks_sorted(target: Column) -> bool:
     """Whether the targets only rise, only fall, or come in a few long runs of one value each."""
     if isinstance(target, Coded):
-        places = {cell: place for place, cell in enumerate(target.cells) if cell is not None}
-        target = np.array([places.get(cell) for cell in target.cells], np.float64)[target.codes]
-    target = target[~np.isnan(target)]
+        places = {cell: place for place, cell in enumerate(target.cells)}
+        target = np.array([places[cell] for cell in target.cells], np.float64)[target.codes]
     if len(target) < FEWEST_SORTED_ROWS:
         return False
-    rises = np.count_nonzero(target[1:] > target[:-1])
-    falls = np.count_nonzero(target[1:] < target[:-1])
+    rises = int(np.count_nonzero(target[1:] > target[:-1]))
+    falls = int(np.count_nonzero(target[1:] < target[:-1]))
     if not (rises and falls):
         return True
     if rises + falls > len(target) / 2:
         return False
     shares = np.unique(target, return_counts=True)[1] / len(target)
-    changes_by_chance = len(target) * (1 - shares @ shares)
-    return bool(rises + falls <= max(len(shares) - 1, changes_by_chance / 100))
+    changes_by_chance = len(target) * float(1 - shares @ shares)
+    return rises + falls <= max(len(shares) - 1, changes_by_chance / 100)
 
 
 def shuffled(batches: Iterator[Batch], rows: int, seed: int) -> Iterator[Batch]:

@@ -1,0 +1,5 @@
+import sys
+
+from varinorm.cli import main
+
+sys.exit(main())

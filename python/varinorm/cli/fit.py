@@ -1,0 +1,189 @@
+"""`varinorm fit`: the options, the progress bar, checkpoints and Ctrl-C."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import itertools
+import json
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from varinorm._model import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES, Model
+from varinorm.cli import INTERRUPTED, files, summary
+from varinorm.cli.progress import progress_bar
+from varinorm.cli.training import Training
+
+# After Ctrl-C, rows already taken from a pipe are learned for this long: they cannot be read again.
+DRAIN_SECONDS = 1.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--target",
+        metavar="COLUMN",
+        help="its name or number; default: target, label, class or the last",
+    )
+    add("--model", metavar="OUT", help="save the model here")
+    add("--resume", metavar="MODEL", help="go on from this model or checkpoint")
+    add("--plot", metavar="PNG", help="draw the learning curve")
+    add("--json", action="store_true", help="print the summary as one JSON object")
+    add(
+        "--checkpoint",
+        type=float,
+        default=60,
+        metavar="SECONDS",
+        help="how often OUT.checkpoint is written (default: 60)",
+    )
+    add = parser.add_argument_group("the model").add_argument
+    add("--task", type=_task, choices=("classification", "regression"))
+    add("--loss", choices=CLASSIFICATION_LOSSES + REGRESSION_LOSSES)
+    add("--quantile", type=float, metavar="Q", help="for --loss quantile (default: 0.5)")
+    add("--norm", choices=NORMS, help="default: auto, which chooses by the number of features")
+    add("--sketch", type=int, metavar="K", help="keep only K directions of the matrix")
+    add("--method", choices=METHODS, help="default: mixture")
+    add = parser.add_argument_group("rows and columns").add_argument
+    add(
+        "--shuffle",
+        action=argparse.BooleanOptionalAction,
+        help="default: only if the rows are sorted by their target",
+    )
+    add("--seed", type=int, default=0, help="of the shuffle (default: 0)")
+    for option, metavar, purpose in (
+        ("--ignore", "COLUMN", "leave it out"),
+        ("--text", "COLUMN", "read it as categories, though it looks like numbers or identifiers"),
+        ("--empty", "WORD", "count this word as an empty cell"),
+    ):
+        add(
+            option, action="append", default=[], metavar=metavar, help=f"{purpose}; may be repeated"
+        )
+    files.add_data_arguments(parser)
+
+
+def _task(name: str) -> str:
+    return "classification" if name in ("binary", "multiclass") else name
+
+
+def run(args: argparse.Namespace) -> int:
+    files.check_outputs([args.model, args.plot], [args.data])
+    files.check_outputs([args.plot], [args.resume])
+    if args.quantile is not None and args.loss not in (None, "quantile"):
+        raise ValueError("--quantile goes with --loss quantile")
+    if args.quantile is not None:
+        args.loss = "quantile"
+    plotting = args.plot and importlib.import_module("varinorm.cli.learning_curve")
+    resumed = Model.load(args.resume) if args.resume else None
+    names = [args.target] if args.target else files.known_names(resumed) if resumed else []
+    checkpoint = Path(f"{args.model}.checkpoint") if args.model else None
+
+    started = time.perf_counter()
+    stop = threading.Event()
+    with _catching_signals(stop) as interrupted, files.opened(args, names, stop) as reader:
+        training = Training(reader, args, resumed)
+        try:
+            _train(training, args, interrupted, checkpoint)
+        except ValueError as error:
+            if not (
+                checkpoint and training.model and training.scorecard and training.scorecard.rows
+            ):
+                raise
+            _save(training, checkpoint, finished=False)
+            raise ValueError(
+                f"{error}\nThe {training.rows_done:,} rows learned before it are kept: "
+                f"mend the file, then add --resume {checkpoint}"
+            ) from error
+        if not (training.scorecard and training.scorecard.rows):
+            if interrupted.is_set():
+                print("Interrupted before any row was learned.", file=sys.stderr)
+                return INTERRUPTED
+            raise ValueError(_why_no_rows(training))
+        if not training.encoding.features:
+            raise ValueError("there are no features: every column is empty or an identifier")
+        path = args.model or (_unused_name() if interrupted.is_set() else None)
+        if path:
+            _save(training, Path(path), finished=not interrupted.is_set())
+        if checkpoint:
+            checkpoint.unlink(missing_ok=True)
+
+    facts = summary.gather(training)
+    facts |= {"data": files.data_name(args), "model": path, "interrupted": interrupted.is_set()}
+    facts["seconds"] = time.perf_counter() - started
+    print(json.dumps(facts) if args.json else summary.in_words(facts))
+    if plotting:
+        plotting.draw(training.scorecard, Path(facts["data"]).name, args.plot)
+    return INTERRUPTED if interrupted.is_set() else 0
+
+
+def _train(
+    training: Training,
+    args: argparse.Namespace,
+    interrupted: threading.Event,
+    checkpoint: Path | None,
+) -> None:
+    piped = training.reader.source.size is None
+    saved_at = undisturbed_at = time.monotonic()
+    bar = progress_bar(Path(files.data_name(args)).name)
+    with bar as show, closing(training.steps()) as steps, suppress(InterruptedError):
+        for _ in steps:
+            assert training.scorecard is not None
+            status = f"{training.scorecard.loss_name} {training.scorecard.loss:.4g}"
+            show(training.rows_done, training.reader.expected_rows(), status)
+            now = time.monotonic()
+            if not interrupted.is_set():
+                undisturbed_at = now
+            elif not piped or now > undisturbed_at + DRAIN_SECONDS:
+                return
+            if checkpoint and now >= saved_at + args.checkpoint:
+                _save(training, checkpoint, finished=False)
+                saved_at = time.monotonic()
+
+
+def _save(training: Training, path: Path, *, finished: bool) -> None:
+    model, scorecard = training.model, training.scorecard
+    assert model is not None
+    assert scorecard is not None
+    model.notes["stopped_at"] = None if finished else training.position()
+    model.notes["last_run"] = {"rows": scorecard.rows, **scorecard.figures()}
+    model.save(path)
+
+
+def _why_no_rows(training: Training) -> str:
+    if training.rows_done:
+        return "the stopped run had already learned every row; its model is complete"
+    if training.rows_without_target:
+        return f"the target {training.target!r} is empty in every row"
+    return "there are no rows"
+
+
+def _unused_name() -> str:
+    names = (f"interrupted-{number}.vn" for number in itertools.count(1))
+    return next(name for name in names if not Path(name).exists())
+
+
+@contextmanager
+def _catching_signals(stop: threading.Event) -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM asks for a clean stop; the second is not caught."""
+    interrupted = threading.Event()
+    earlier = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+    def on_signal(*_: object) -> None:
+        interrupted.set()
+        stop.set()
+        restore()
+
+    for number in earlier:
+        signal.signal(number, on_signal)
+    try:
+        yield interrupted
+    finally:
+        restore()

@@ -1,0 +1,171 @@
+"""What `fit` and `inspect` report: gathered as plain values, then put in words."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from varinorm._model import Model
+from varinorm.columns.table import ColumnEncoding, TableEncoding, list_names
+
+if TYPE_CHECKING:
+    from varinorm.cli.training import Training
+
+MOST_COLUMN_NOTES = 15
+NOTABLE_DRIFT = 1.3
+_FORMS = {
+    "dense": "the full matrix",
+    "sketch": "a sketch of {sketch} directions",
+    "diagonal": "the diagonal",
+}
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    core, table = model.core, model.encoding if isinstance(model.encoding, TableEncoding) else None
+    facts: dict[str, Any] = {
+        "task": model.task,
+        "rows": core.rows,
+        "features": core.features,
+        "target": table.target if table else None,
+        "objective": model.options.loss_name,
+        "norm": model.options.norm,
+        "form": core.form,
+        "sketch": core.sketch or None,
+    }
+    if model.labels is not None:
+        facts["classes"] = model.labels.array().tolist()
+    if table:
+        facts["columns"] = [_describe_column(column) for column in table.columns]
+    return facts
+
+
+def _describe_column(column: ColumnEncoding) -> dict[str, Any]:
+    facts = {"name": column.name, "kind": column.kind, "empty_cells": column.empty_cells}
+    if column.kind == "text":
+        facts |= {"categories": len(column.categories), "rare_cells": column.rare_cells}
+    return facts
+
+
+def gather(training: Training) -> dict[str, Any]:
+    model, scorecard = training.model, training.scorecard
+    assert model is not None
+    assert scorecard is not None
+    notes = training.reader.notes + training.notes
+    if training.rows_without_target:
+        notes.append(f"skipped {counted(training.rows_without_target, 'row')} without a target")
+    if model.labels is not None and len(model.labels) == 1:
+        notes.append("every row has the same label, so the model always predicts it")
+    if (drift := training.drift()) and drift > NOTABLE_DRIFT:
+        notes.append(
+            f"the rows drift, and the model follows: its loss on earlier rows is now {drift:.1f} "
+            "times what it was. Unless their order is time, add --shuffle"
+        )
+    return {
+        **describe_model(model),
+        **scorecard.figures(),
+        "rows": scorecard.rows,
+        "total_rows": model.core.rows,
+        "skipped_rows": training.rows_without_target,
+        "shuffled": training.shuffled,
+        "format": training.reader.format,
+        "task_reason": training.task_reason,
+        "notes": notes,
+    }
+
+
+def in_words(facts: dict[str, Any]) -> str:
+    rows = counted(facts["rows"], "row")
+    if facts["total_rows"] != facts["rows"]:
+        rows += f" ({facts['total_rows']:,} in all)"
+    lines = [
+        f"Learned {rows} of {facts['data']} ({facts['format']}) in {facts['seconds']:.2f} s",
+        "",
+    ]
+    lines += labelled([*model_in_words(facts), ("Notes", facts["notes"])])
+    lines += ["", *figures_in_words(facts), ""]
+    if facts["interrupted"]:
+        lines.append(f"Interrupted. Saved {facts['model']}; go on with --resume {facts['model']}")
+    elif facts["model"]:
+        lines.append(f"Saved {facts['model']}")
+    else:
+        lines.append("Add --model FILE to save the model.")
+    return "\n".join(lines)
+
+
+def model_in_words(facts: dict[str, Any]) -> list[tuple[str, list[str]]]:
+    task = facts["task"] + (f" of {facts['target']!r}" if facts["target"] else "")
+    if "classes" in facts:
+        task += f" into {list_names(facts['classes'], 8)}"
+    if facts.get("task_reason"):
+        task += f" ({facts['task_reason']})"
+    form = _FORMS.get(facts["form"], facts["form"]).format(**facts)
+    norm = "" if facts["norm"] == "auto" else f", {facts['norm']} norm"
+    model = (
+        f"{counted(facts['features'], 'feature')}, {facts['objective']} loss{norm}, keeping {form}"
+    )
+    columns = [note for column in facts.get("columns", ()) if (note := _column_in_words(column))]
+    if len(columns) > MOST_COLUMN_NOTES:
+        columns[MOST_COLUMN_NOTES:] = [f"and {len(columns) - MOST_COLUMN_NOTES} more; see --json"]
+    return [("Task", [task]), ("Model", [model]), ("Columns", columns)]
+
+
+def _column_in_words(column: dict[str, Any]) -> str | None:
+    remarks = []
+    if column["kind"] == "identifier":
+        remarks.append("left out, as nearly every row has its own value (--text keeps it)")
+    elif column["kind"] == "empty":
+        remarks.append("left out, as it is empty")
+    elif column["kind"] == "text":
+        remarks.append(f"text, {counted(column['categories'], 'category', 'categories')}")
+        if column["rare_cells"]:
+            remarks.append(f"{counted(column['rare_cells'], 'cell')} too rare to learn")
+    if column["empty_cells"]:
+        remarks.append(counted(column["empty_cells"], "empty cell"))
+    return f"{column['name']!r}: {', '.join(remarks)}" if remarks else None
+
+
+def figures_in_words(figures: dict[str, Any]) -> list[str]:
+    loss, constant = figures["loss"], figures["constant_loss"]
+    table = [
+        ["Each row predicted before it was learned", "model", "best constant"],
+        [figures["loss_name"], _number(loss), _number(constant)],
+    ]
+    if "accuracy" in figures:
+        table.append(
+            ["accuracy", f"{figures['accuracy']:.2%}", f"{figures['constant_accuracy']:.2%}"]
+        )
+    else:
+        table.append(["mean absolute error", _number(figures["mean_absolute_error"]), ""])
+    if "share_below" in figures:
+        table.append(["targets below the prediction", f"{figures['share_below']:.1%}", ""])
+    if loss is not None and constant:
+        table.append(["loss over the constant's", f"{loss / constant:.3f}", ""])
+    return aligned(table)
+
+
+def _number(value: float | None) -> str:
+    return "overflow" if value is None else f"{value:.4g}"
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def labelled(sections: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
+    return [
+        textwrap.fill(
+            line, 100, initial_indent=f"{'' if place else label:9}", subsequent_indent=11 * " "
+        )
+        for label, lines in sections
+        for place, line in enumerate(lines)
+    ]
+
+
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    """The first column to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in table
+    ]

@@ -1,0 +1,102 @@
+"""The column to predict: which it is, what task it poses, and its values as the core takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from varinorm._model import Model
+from varinorm.columns.arrays import Coded, Column, Floats, RowError, as_coded, as_numbers
+from varinorm.columns.cells import Cell, show
+from varinorm.columns.table import find_name, kind_of, list_names
+
+USUAL_NAMES = ("target", "label", "class")
+MOST_CLASSES = 1_000
+MOST_GUESSED_CLASSES = 20  # numeric labels beyond these show that two were a false start
+
+
+def find_column(name: str, names: Sequence[str]) -> int:
+    """By name, or else by its number from 1; -1 is the last."""
+    place = find_name(name, names)
+    if place is not None:
+        return place
+    if name.removeprefix("-").isdecimal() and 1 <= abs(int(name)) <= len(names):
+        return int(name) - 1 if int(name) > 0 else len(names) + int(name)
+    raise ValueError(f"there is no column {name!r}; the columns are {list_names(names, 30)}")
+
+
+def default_target(names: Sequence[str]) -> int:
+    """A column with a target's usual name, or else the last that has a name."""
+    for name in USUAL_NAMES:
+        if (place := find_name(name, names)) is not None:
+            return place
+    named = (place for place, name in enumerate(names) if not name.startswith("Unnamed: "))
+    return max(named, default=len(names) - 1)
+
+
+def has_target(target: Column, empty_words: Collection[str]) -> NDArray[np.bool_]:
+    if isinstance(target, Coded):
+        filled = [cell is not None and cell not in empty_words for cell in target.cells]
+        return np.array(filled)[target.codes]
+    return ~np.isnan(target)
+
+
+def choose_task(target: Column, name: str) -> tuple[str, str]:
+    """The task that these first targets pose, and the reason."""
+    cells = as_coded(target)
+    seen = {cell for cell, count in zip(cells.cells, cells.counts(), strict=True) if count}
+    kind = kind_of(target)
+    if kind == "identifier":
+        raise ValueError(f"nearly every row has its own {name!r}; name another with --target")
+    if kind != "number":
+        return "classification", "the labels are words"
+    if len(seen) <= 2:
+        return "classification", "there are two distinct labels"
+    if len(seen) <= MOST_GUESSED_CLASSES and not any(map(_is_fraction, seen)):
+        return (
+            "regression",
+            f"the targets are numbers; --task classification makes {len(seen)} classes",
+        )
+    return "regression", "the targets are numbers"
+
+
+def read_targets(model: Model, target: Column, name: str, guessed: bool) -> Floats:
+    """Numbers, or class indices. The model grows by the labels that are new."""
+    if model.labels is None:
+        advice = ". Correct it, or use --empty WORD to skip such rows, or --task classification"
+        numbers = as_numbers(target, name, advice)
+        if (empty := np.isnan(numbers)).any():
+            raise RowError(int(empty.argmax()), f"column {name!r}: there is no number{advice}")
+        return numbers
+    coded = as_coded(target)
+    counts = coded.counts()
+    # A model from Python may have labels such as "7", which a file cannot tell from 7.
+    spelled = {str(label): label for label in model.labels.values}
+    labels = [spelled.get(show(cell), _as_label(cell)) for cell in coded.cells]
+    new = {x for x, count in zip(labels, counts, strict=True) if count} - model.labels.index.keys()
+    if new:
+        total = len(model.labels) + len(new)
+        numeric = not any(isinstance(label, str) for label in new)
+        doubtful = total > MOST_GUESSED_CLASSES or (total > 2 and any(map(_is_fraction, new)))
+        if total > MOST_CLASSES or (guessed and numeric and doubtful) or np.inf in new:
+            row = int(np.array([label in new for label in labels])[coded.codes].argmax())
+            raise RowError(
+                row,
+                f"column {name!r}: the labels from here on make {total:,} classes "
+                f"(the limit is {MOST_CLASSES:,}). Say what is meant with --task or --target",
+            )
+        model.grow(model.core.features, new)
+    return np.array([model.labels.index.get(label, 0) for label in labels], float)[coded.codes]
+
+
+def _as_label(cell: Cell) -> Any:
+    return (
+        int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63 else cell
+    )
+
+
+def _is_fraction(label: object) -> bool:
+    return isinstance(label, float) and not label.is_integer()

@@ -1,0 +1,24 @@
+"""The scikit-learn estimators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from varinorm import _files
+from varinorm._model import Model
+from varinorm.estimators.classifier import OnlineClassifier
+from varinorm.estimators.regressor import OnlineRegressor
+
+__all__ = ["OnlineClassifier", "OnlineRegressor"]
+
+
+def restore(
+    kind: str, header: _files.Header, arrays: _files.Arrays, domain: Any = None
+) -> OnlineClassifier | OnlineRegressor:
+    """What `varinorm.load` returns for a saved estimator or a model from the command line."""
+    model = Model.restore(header, arrays, domain)
+    estimator = OnlineRegressor() if model.labels is None else OnlineClassifier()
+    settings: dict[str, Any] = {**model.options._asdict(), **model.notes.get("parameters", {})}
+    estimator.set_params(**{k: settings[k] for k in estimator.get_params() if k in settings})
+    estimator._model = model
+    return estimator

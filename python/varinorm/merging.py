@@ -1,0 +1,76 @@
+"""One estimator from estimators fitted on separate shards."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from varinorm._model import Model
+from varinorm.columns.indexed import IndexEncoding
+from varinorm.columns.table import TableEncoding
+
+if TYPE_CHECKING:
+    from varinorm.estimators.base import OnlineEstimator
+
+Estimator = TypeVar("Estimator", bound="OnlineEstimator")
+
+
+def merge(models: Iterable[Estimator]) -> Estimator:
+    """Combines fitted estimators, weighting each by its matrix. The result can go on learning.
+
+    They must agree in their parameters, columns and classes, and are left as they were.
+    """
+    from varinorm.estimators.base import OnlineEstimator
+
+    merged = None
+    for place, estimator in enumerate(models):
+        if not isinstance(estimator, OnlineEstimator):
+            raise TypeError(f"merge takes varinorm's estimators, not {type(estimator).__name__}")
+        shard = estimator._fitted()
+        if merged is None:
+            merged = copy.deepcopy(estimator)
+            continue
+        whole = merged._fitted()
+        ours, theirs = _what_must_agree(whole), _what_must_agree(shard)
+        for name in ours:
+            if ours[name] != theirs[name]:
+                raise ValueError(
+                    f"models 0 and {place} differ in their {name}: "
+                    f"{_brief(ours[name])} and {_brief(theirs[name])}{_ADVICE.get(name, '')}"
+                )
+        if isinstance(whole.encoding, IndexEncoding):  # a shard may lack the last indices
+            shard = copy.deepcopy(shard)
+            whole.encoding.features = max(whole.core.features, shard.core.features)
+            whole.grow(whole.encoding.features)
+            shard.grow(whole.encoding.features)
+        whole.core.merge(shard.core)
+        whole.notes.clear()
+    if merged is None:
+        raise ValueError("there are no models to merge")
+    return merged
+
+
+_ADVICE = {"classes": ". Give every shard the same classes= in partial_fit"}
+
+
+def _what_must_agree(model: Model) -> dict[str, Any]:
+    facts = {"task": model.task, **model.settings(), "columns": model.names}
+    facts["classes"] = None if model.labels is None else model.labels.values
+    encoding = model.encoding
+    facts["kind of input"] = "arrays" if encoding is None else encoding.kind
+    if isinstance(encoding, IndexEncoding):
+        facts["place of index 0"] = encoding.zero_feature
+    else:
+        facts["number of features"] = model.core.features
+    if isinstance(encoding, TableEncoding):
+        facts["features"] = encoding.feature_names()
+        facts["values for empty cells"] = {
+            column.name: column.fill for column in encoding.columns if column.empty_feature >= 0
+        }
+    return facts
+
+
+def _brief(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 200 else text[:200] + "..."

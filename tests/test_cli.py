@@ -1,0 +1,302 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics import log_loss
+
+import varinorm as vn
+from varinorm.cli import main, training
+from varinorm.readers import batches, source
+
+COMMAND = [sys.executable, "-m", "varinorm"]
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(batches, "MOST_BATCH_ROWS", 500)
+    monkeypatch.setattr(source, "CHUNK_BYTES", 4_096)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        code = main(line.split())
+        output = capsys.readouterr()
+        assert code == status, output.err
+        return output.err if status == 1 else output.out
+
+    return run
+
+
+@pytest.fixture
+def fit(run):
+    return lambda line: json.loads(run(f"fit {line} --json"))
+
+
+@pytest.fixture
+def predict(run):
+    return lambda line: pd.read_csv(io.StringIO(run(f"predict {line}")))
+
+
+def houses(n=2_000):
+    random = np.random.default_rng(0)
+    area, age = random.uniform(30, 200, n).round(1), random.integers(90, size=n).astype(float)
+    town = random.choice(["Ely", "St Ives", "March"], n)
+    price = (
+        1_000 * area - 300 * age + 40_000 * (town == "Ely") + random.normal(0, 3_000, n)
+    ).round()
+    age[random.random(n) < 0.05] = np.nan
+    ids = [f"h{i}" for i in range(n)]
+    return pd.DataFrame({"id": ids, "area": area, "price": price, "age": age, "town": town})
+
+
+def points(n=2_000, classes=2):
+    random = np.random.default_rng(1)
+    y = random.integers(classes, size=n)
+    X = (random.normal(size=(n, 3)) + 3 * np.eye(3)[y]).round(3)
+    return pd.DataFrame(X, columns=list("abc")).assign(label=y)
+
+
+def test_a_raw_table_from_fit_to_predictions(run, fit, predict):
+    frame = houses()
+    frame.to_csv("houses.csv")
+    facts = fit("houses.csv --target price --model m")
+    assert (facts["rows"], facts["features"], facts["task"]) == (2_000, 6, "regression")
+    assert facts["constant_loss"] == pytest.approx(frame.price.var(ddof=0))
+    assert facts["loss"] < 0.05 * facts["constant_loss"]
+    words = run("fit houses.csv --target price")
+    for remark in ("'id': left out", "'town': text, 3 categories", "empty cells", "index"):
+        assert remark in words
+
+    new = frame[["town", "age", "area"]].assign(other=1)
+    new.to_csv("new.csv", index=False)
+    predictions = predict("m new.csv").prediction
+    assert np.mean((predictions - frame.price) ** 2) < 0.02 * frame.price.var()
+    np.testing.assert_allclose(vn.load("m").predict(new), predictions, rtol=1e-12)
+    described = json.loads(run("inspect m --json"))
+    coefficients = dict(zip(described["feature_names"], described["coef"][0], strict=True))
+    assert coefficients["area"] == pytest.approx(1_000, rel=0.02)
+    assert "town=Ely" in run("inspect m")
+    new.drop(columns="age").to_csv("new.csv")
+    assert "needs the columns 'age'" in run("predict m new.csv", 1)
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_spreadsheets_file_gives_the_same_model(fit):
+    frame = houses()
+    frame.to_csv("clean.csv", index=False)
+    lines = frame.to_csv(sep=";", decimal=",", index=False).splitlines()
+    lines = ["House prices;;;;", ";;;;", *lines[:700], ";;;;", *lines[700:], ";;;;", ""]
+    with open("sheet.csv", "w", encoding="utf-8-sig", newline="") as file:
+        file.write("\r\n".join(lines))
+    frame.to_parquet("table.parquet")
+    for name in ("clean.csv", "sheet.csv", "table.parquet"):
+        fit(f"{name} --target price --model {name}.vn")
+        np.testing.assert_array_equal(vn.load(f"{name}.vn").coef_, vn.load("clean.csv.vn").coef_)
+
+
+@pytest.mark.parametrize("name", ["data.csv.gz", "data.tsv", "data.npy", "one-based", "zero-based"])
+def test_every_format_learns_as_the_estimator_does(fit, predict, name):
+    frame = points()
+    X, y = frame[list("abc")].to_numpy(), frame.label
+    frame.to_csv("data.csv.gz", index=False)
+    frame.to_csv("data.tsv", sep="\t", index=False, header=False)
+    np.save("data.npy", frame.to_numpy())
+    dump_svmlight_file(X, y, "one-based", zero_based=False)
+    dump_svmlight_file(X, y, "zero-based")
+    model = vn.OnlineClassifier()
+    facts = fit(f"{name} --model m")
+    assert (facts["task"], facts["features"], facts["classes"]) == ("classification", 3, [0, 1])
+    assert facts["loss"] == pytest.approx(log_loss(y, model.progressive(X, y)))
+    np.testing.assert_allclose(vn.load("m").predict_proba(X), model.predict_proba(X), atol=1e-8)
+    model.save("from-python")
+    for saved in ("m", "from-python"):
+        written = predict(f"{saved} {name}")
+        np.testing.assert_allclose(written.probability_1, model.predict_proba(X)[:, 1], atol=1e-8)
+        np.testing.assert_array_equal(written.prediction, model.predict(X))
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_file_sorted_by_class_is_shuffled(fit):
+    frame = points(3_000, classes=3).replace({"label": {0: "c", 1: "a", 2: "b"}})
+    frame.sort_values("label").to_csv("sorted.csv", index=False)
+    facts = fit("sorted.csv --model m")
+    assert facts["shuffled"]
+    assert facts["rows"] == 3_000
+    assert vn.load("m").score(frame, frame.label) > 0.95
+    assert not fit("sorted.csv --no-shuffle")["shuffled"]
+
+
+def test_drift_is_followed_and_reported(fit):
+    frame = points(4_000)
+    frame.to_csv("steady.csv", index=False)
+    frame.loc[3_000:, "label"] = 1 - frame.label
+    frame.to_csv("drifting.csv", index=False)
+    assert not fit("steady.csv")["notes"]
+    assert "--shuffle" in fit("drifting.csv --model m")["notes"][0]
+    assert vn.load("m").score(frame[3_000:], frame.label[3_000:]) > 0.9
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_late_label_adds_a_class(run, fit):
+    frame = pd.concat([points(1_000), points(2_000, classes=3)]).replace({"label": {2: -5}})
+    frame.to_csv("data.csv", index=False)
+    assert fit("data.csv --model m")["classes"] == [-5, 0, 1]
+    assert vn.load("m").score(frame, frame.label) > 0.95
+    pd.concat([points(1_000), points().assign(label=lambda f: f.a)]).to_csv("data.csv", index=False)
+    assert "line 1002" in run("fit data.csv", 1)
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_libsvm_file_may_widen_late_to_a_million_features(fit):
+    frame = points()
+    X = scipy.sparse.lil_array((2_000, 1_000_000))
+    X[:, 1:4] = frame[list("abc")].to_numpy()
+    X[1_500:, 999_999] = 1
+    X[1_700:, 0] = frame.label[1_700:]
+    X = scipy.sparse.csr_matrix(X)
+    dump_svmlight_file(X, frame.label, "wide")
+    facts = fit("wide --model m")
+    assert (facts["features"], facts["form"]) == (1_000_000, "diagonal")
+    model = vn.load("m")
+    assert model.score(X, frame.label) > 0.95
+    np.testing.assert_allclose(model.decision_function(X), X @ model.coef_[0] + model.intercept_)
+
+
+def test_resuming_on_more_data_equals_one_run(run, fit):
+    frame = points()
+    frame.to_csv("whole.csv", index=False)
+    frame[:1_200].to_csv("first.csv", index=False)
+    frame[1_200:].iloc[:, ::-1].to_csv("second.csv", index=False)
+    fit("whole.csv --model whole")
+    fit("first.csv --model m")
+    facts = fit("second.csv --resume m --model m")
+    assert (facts["rows"], facts["total_rows"]) == (800, 2_000)
+    np.testing.assert_allclose(vn.load("m").coef_, vn.load("whole").coef_, rtol=1e-7)
+    assert "--loss cannot change" in run("fit second.csv --resume m --loss hinge", 1)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("order", ["--no-shuffle", "--shuffle"])
+def test_ctrl_c_keeps_the_model_and_resume_finishes_the_file(run, fit, monkeypatch, order):
+    points().to_csv("data.csv", index=False)
+    fit(f"data.csv --model whole {order}")
+    add = training.Scorecard.add
+
+    def interrupted(scorecard, *rows):
+        add(scorecard, *rows)
+        if scorecard.rows == 1_000:
+            signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training.Scorecard, "add", interrupted)
+        assert "--resume interrupted-1.vn" in run(f"fit data.csv {order}", 130)
+    assert fit("data.csv --resume interrupted-1.vn --model m")["rows"] == 1_000
+    np.testing.assert_array_equal(vn.load("m").coef_, vn.load("whole").coef_)
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_bad_row_gives_its_line_and_loses_nothing(tmp_path, run, fit):
+    frame = points()
+    frame.to_csv("data.csv", index=False)
+    fit("data.csv --model m")
+    earlier = (tmp_path / "m").read_bytes()
+    spoiled = frame.astype(object)
+    spoiled.loc[1_700, "b"] = "#DIV/0!"
+    spoiled.to_csv("data.csv", index=False)
+    assert "data.csv: line 1702, column 'b': '#DIV/0!'" in run("fit data.csv --model m", 1)
+    assert "line 1702" in run("predict m data.csv --output out.csv", 1)
+    assert (tmp_path / "m").read_bytes() == earlier
+    assert not (tmp_path / "out.csv").exists()
+    frame.to_csv("data.csv", index=False)
+    assert fit("data.csv --resume m.checkpoint --model m")["total_rows"] == 2_000
+    assert not (tmp_path / "m.checkpoint").exists()
+
+
+def test_an_open_pipe_is_checkpointed_and_can_be_interrupted(tmp_path):
+    text = points(1_000).to_csv(index=False, header=False).encode() * 150
+    command = [*COMMAND, "fit", "-", "--model", "m", "--checkpoint", "0", "--json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(text + b"0.5,0.")
+        process.stdin.flush()
+        deadline = time.monotonic() + 60
+        while not (tmp_path / "m.checkpoint").exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert vn.load("m.checkpoint").n_samples_seen_ >= 50_000
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        facts = json.load(process.stdout)
+    assert facts["interrupted"]
+    assert vn.load("m").n_samples_seen_ == facts["rows"] >= 50_000
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("", "", "no rows"),
+        ("a,b\n", "", "no rows"),
+        ("y\n1\n2\n", "", "no features"),
+        ("a,y\n,1\n,2\n", "", "no features"),
+        ("1\n-1\n", "--format libsvm", "no features"),
+        ("a,y\n1,\n2,\n", "", "empty in every row"),
+        ("a,y\n1,2\n", "--target z", "no column 'z'"),
+        ("a,y\n1,2\ninf,3\n", "", "line 3, column 'a': the number is infinite"),
+        ("a,y\n1,2\n2,3\n3,4\n4,oops\n", "", "line 5, column 'y': 'oops'"),
+        ("1 1:2\n1 3\n", "", "line 2: expected index:value"),
+        ("a,y\n1,2\n", "--model data", "overwritten"),
+        ("a,y\n1,2\n", "--model nowhere/m", "cannot write"),
+        ("a,y\n1,2\n", "--resume data", "not a varinorm model"),
+        ("a,y\n1,2\n", "--task regression --loss hinge", "loss must be"),
+        ("1 2000000000:1\n", "--norm full", "sketch"),
+    ],
+)
+def test_what_cannot_be_learned_is_an_error_with_its_cause(tmp_path, run, content, options, cause):
+    (tmp_path / "data").write_text(content)
+    assert cause in run(f"fit data {options}", 1)
+
+
+def test_rows_without_a_target_are_skipped_in_fit_but_predicted(fit, predict):
+    frame = points().astype({"label": float})
+    frame.loc[::10, "label"] = np.nan
+    frame.loc[5, list("abc")] = np.nan
+    frame.to_csv("data.csv", index=False)
+    facts = fit("data.csv --model m")
+    assert (facts["rows"], facts["skipped_rows"]) == (1_800, 200)
+    assert len(predict("m data.csv")) == 2_000
+
+
+def test_labels_are_written_as_text(fit, predict):
+    points(classes=3).replace({"label": {0: "=1+1", 1: 'a, "b"', 2: "é"}}).to_csv("data.csv")
+    fit("data.csv --model m")
+    assert set(predict("m data.csv").prediction) == {"'=1+1", 'a, "b"', "é"}
+
+
+def test_the_plot_is_drawn(tmp_path, fit):
+    points().to_csv("data.csv")
+    fit("data.csv --plot curve.png")
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rich", None)
+    monkeypatch.delitem(sys.modules, "varinorm.cli.demo", raising=False)
+    assert "pip install 'varinorm[cli]'" in run("demo", 1)
+
+
+def test_the_demo_learns(run):
+    lines = run("demo").splitlines()
+    digits = next(line for line in lines if "digits, accuracy" in line)
+    assert float(digits.split()[2]) > 0.93
