@@ -170,6 +170,12 @@ Array to_array_2d(const MatrixView& values) {
   return array;
 }
 
+Array adopt(Matrix values) {
+  auto* owned = new Matrix(std::move(values));
+  const py::capsule owner(owned, [](void* matrix) { delete static_cast<Matrix*>(matrix); });
+  return Array({owned->rows(), owned->cols()}, owned->data(), owner);
+}
+
 Array output_array(py::handle source, const char* name, Index rows, Index columns) {
   if (py::isinstance<Array>(source)) {
     auto array = py::reinterpret_borrow<Array>(source);
@@ -184,12 +190,7 @@ Array output_array(py::handle source, const char* name, Index rows, Index column
 
 py::dict fields_to_dict(Archive::Fields fields) {
   py::dict arrays;
-  for (auto& [name, values] : fields) {
-    // The array takes the matrix over: a factor may be most of the memory.
-    auto* owned = new Matrix(std::move(values));
-    const py::capsule owner(owned, [](void* matrix) { delete static_cast<Matrix*>(matrix); });
-    arrays[name.c_str()] = Array({owned->rows(), owned->cols()}, owned->data(), owner);
-  }
+  for (auto& [name, values] : fields) arrays[name.c_str()] = adopt(std::move(values));
   return arrays;
 }
 

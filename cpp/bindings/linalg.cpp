@@ -1,10 +1,34 @@
 #include "bindings/guard.h"
 #include "bindings/module.h"
-#include "varinorm/linalg/dense.h"
+#include "varinorm/learners/online_learner.h"
+#include "varinorm/linalg/eigh_update.h"
+#include "varinorm/linalg/memory.h"
 #include "varinorm/linalg/pool.h"
+#include "varinorm/linalg/product.h"
+#include "varinorm/linalg/spectral_store.h"
+#include "varinorm/linalg/triangular_store.h"
 
 namespace varinorm::bindings {
 namespace {
+
+// NumPy has eigenvectors in columns, and the core has them in rows.
+Matrix columns_to_rows(py::handle source, const char* name) {
+  const PythonRows columns(source, name);
+  Matrix rows = large_matrix(columns->width(), columns->count()), band(32, columns->width());
+  for (Index top = 0; top < columns->count(); top += band.rows()) {
+    const Index height = std::min(band.rows(), columns->count() - top);
+    for (Index i = 0; i < height; ++i) {
+      columns->checked_length(top + i, name);
+      columns->copy(top + i, 1, band.row(i).transpose());
+    }
+    transpose(rows.middleCols(top, height), band.topRows(height));
+  }
+  return rows;
+}
+
+py::tuple to_numpy(Eigenpairs pairs) {
+  return py::make_tuple(to_array(pairs.values), adopt(std::move(pairs.vectors)).attr("T"));
+}
 
 Eigenpairs numpy_eigh(const MatrixView& symmetric) {
   const py::gil_scoped_acquire held;
@@ -12,11 +36,179 @@ Eigenpairs numpy_eigh(const MatrixView& symmetric) {
                        {symmetric.outerStride() * Index{sizeof(double)}, Index{sizeof(double)}},
                        symmetric.data(), py::none());
   const py::tuple pairs = py::module_::import("varinorm._lapack").attr("eigh")(view, num_threads());
-  return {to_vector(pairs[0], "eigenvalues"), to_matrix(pairs[1], "eigenvectors")};
+  return {to_vector(pairs[0], "eigenvalues"), columns_to_rows(pairs[1], "eigenvectors")};
+}
+
+py::tuple update_eigenpairs(py::handle eigenvalues, py::handle eigenvectors, py::handle g) {
+  Eigenpairs pairs{to_vector(eigenvalues, "eigenvalues"),
+                   columns_to_rows(eigenvectors, "eigenvectors")};
+  const Vector row = to_vector(g, "g");
+  const Index d = pairs.vectors.cols();
+  if (pairs.vectors.rows() != d || d == 0) {
+    throw py::value_error(message("eigenvectors must be square and not empty, got shape (", d, ", ",
+                                  pairs.vectors.rows(), ")"));
+  }
+  check_vector(pairs.values, d, "eigenvalues");
+  check_vector(row, d, "g");
+  Guard().run(std::pow(static_cast<double>(d), 3),
+              [&](const InterruptCheck&) { pairs = eigh_update(std::move(pairs), row); });
+  return to_numpy(std::move(pairs));
+}
+
+// A store of ridge * I + G, as Python sees it.
+template <class Store>
+struct Incremental {
+  template <class... Extra>
+  Incremental(Index dimension, double ridge, Extra... extra)
+      : ridge(ridge), store(checked(dimension, ridge), ridge, extra...) {}
+
+  static Index checked(Index dimension, double ridge) {
+    if (dimension < 1) throw py::value_error(message("dim must be at least 1, got ", dimension));
+    if (!(ridge >= 1e-100 && ridge <= 1e100)) {
+      throw py::value_error(message("ridge must be positive, from 1e-100 to 1e100, got ", ridge));
+    }
+    return dimension;
+  }
+
+  double flops(Index rows) const {
+    return 3 * std::pow(static_cast<double>(store.dimension()), 2) * static_cast<double>(rows);
+  }
+
+  void update(py::handle source) {
+    const PythonRows rows(source, "rows", PythonRows::kEither);
+    if (rows->width() != store.dimension()) {
+      throw py::value_error(message("rows has ", rows->width(), " columns, but the dimension is ",
+                                    store.dimension()));
+    }
+    guard.run(flops(rows->count()), [&](const InterruptCheck& check) {
+      for (Index t = 0; t < rows->count(); ++t) {
+        if (rows->checked_length(t, "rows") <= 1e75 * std::sqrt(ridge)) continue;
+        throw std::invalid_argument(message("row ", t, " is longer than 1e75 * sqrt(ridge)"));
+      }
+      for (Index done = 0; done < rows->count();) {
+        if (check && done > 0) check();
+        const Index taken = store.append(rows->slice(done, rows->count() - done));
+        done += taken;
+        count += taken;
+      }
+    });
+  }
+
+  // Applies `to_column` to a vector, or to each column of a matrix, as numpy.linalg.solve does.
+  template <class Apply>
+  py::object apply(py::handle b, const Apply& to_column) {
+    const py::object array = py::module_::import("numpy").attr("asanyarray")(b);
+    const bool is_vector = array.attr("ndim").cast<int>() < 2;
+    Matrix columns =
+        is_vector ? Matrix(to_vector(array, "b").transpose()) : columns_to_rows(array, "b");
+    guard.run(flops(columns.rows()), [&](const InterruptCheck& check) {
+      for (auto column : columns.rowwise()) {
+        check_vector(column.transpose(), store.dimension(), "b");
+        column = to_column(column.transpose());
+        if (check) check();
+      }
+    });
+    if (is_vector) return to_array(columns.row(0).transpose());
+    return adopt(std::move(columns)).attr("T");
+  }
+
+  void transfer(const Archive& archive) {
+    archive.field("rows_added", count);
+    store.transfer(archive);
+  }
+
+  double ridge;
+  Store store;
+  Index count = 0;
+  Guard guard;
+};
+
+template <class Store>
+py::class_<Incremental<Store>> bind_incremental(py::module_& module, const char* name) {
+  using Self = Incremental<Store>;
+  return py::class_<Self>(module, name, py::module_local())
+      .def("update", &Self::update, py::arg("rows"),
+           "G += g g' for one row g, or for each of many.")
+      .def_property_readonly("dim", [](Self& self) { return self.store.dimension(); })
+      .def_readonly("ridge", &Self::ridge)
+      .def_property_readonly(
+          "rows", [](Self& self) { return self.guard.run([&] { return self.count; }); },
+          "The number of rows added.")
+      .def("_export", [](Self& self) { return self.guard.export_state(self); })
+      .def("_import",
+           [](Self& self, const py::dict& arrays) { self.guard.import_state(self, arrays); });
+}
+
+void bind_cholesky(py::module_& module) {
+  using Self = Incremental<TriangularStore>;
+  bind_incremental<TriangularStore>(module, "IncrementalCholesky")
+      .def(py::init<Index, double>(), py::arg("dim"), py::arg("ridge") = 1.0)
+      .def(
+          "solve",
+          [](Self& self, py::handle b) {
+            return self.apply(b, [&](const VectorView& column) {
+              Vector solution(column.size());
+              self.store.solve(column, solution);
+              return solution;
+            });
+          },
+          py::arg("b"), "(ridge * I + G)^-1 b, for a vector or the columns of a matrix.")
+      .def(
+          "logdet",
+          [](Self& self) { return self.guard.run([&] { return self.store.log_determinant(); }); },
+          "ln det(ridge * I + G).")
+      .def(
+          "grow",
+          [](Self& self, Index dimension) {
+            self.guard.run([&] {
+              if (dimension < self.store.dimension()) {
+                throw std::invalid_argument(
+                    message("dim must be at least ", self.store.dimension(), ", got ", dimension));
+              }
+              self.store.grow(dimension, self.ridge);
+            });
+          },
+          py::arg("dim"), "Add coordinates at the end, which were 0 in all the rows so far.");
+}
+
+void bind_eigh(py::module_& module) {
+  using Self = Incremental<SpectralStore>;
+  bind_incremental<SpectralStore>(module, "IncrementalEigh")
+      .def(py::init([](Index dimension, double ridge) {
+             return std::make_unique<Self>(dimension, ridge, Power::kInverseRoot);
+           }),
+           py::arg("dim"), py::arg("ridge") = 1.0)
+      .def(
+          "inv_sqrt",
+          [](Self& self, py::handle b) {
+            return self.apply(b, [&](const VectorView& x) { return self.store.apply(x); });
+          },
+          py::arg("b"), "(ridge * I + G)^-1/2 b, for a vector or the columns of a matrix.")
+      .def(
+          "sqrt",
+          [](Self& self, py::handle b) {
+            return self.apply(b, [&](const VectorView& x) { return self.store.apply_inverse(x); });
+          },
+          py::arg("b"), "(ridge * I + G)^1/2 b, for a vector or the columns of a matrix.")
+      .def(
+          "eigh",
+          [](Self& self) {
+            return to_numpy(self.guard.run(
+                self.flops(self.store.dimension()),
+                [&](const InterruptCheck&) { return Eigenpairs(self.store.eigenpairs()); }));
+          },
+          "The eigenvalues and eigenvectors of ridge * I + G, as numpy.linalg.eigh gives them.");
 }
 
 }  // namespace
 
-void register_linalg(py::module_& /*module*/) { set_large_eigh(numpy_eigh); }
+void register_linalg(py::module_& module) {
+  set_large_eigh(numpy_eigh);
+  module.def("eigh_update", &update_eigenpairs, py::arg("eigenvalues"), py::arg("eigenvectors"),
+             py::arg("g"),
+             "The eigenpairs of A + g g' from those of A, all as numpy.linalg.eigh gives them.");
+  bind_cholesky(module);
+  bind_eigh(module);
+}
 
 }  // namespace varinorm::bindings

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from varinorm import linalg
 from varinorm._core import num_threads, set_num_threads
 from varinorm._files import load
 from varinorm.learner import Learner, LearnerState
@@ -16,7 +17,7 @@ _LAZY = {
     "merge": "varinorm.merging",
 }
 
-__all__ = ["Learner", "LearnerState", "load", "num_threads", "set_num_threads"]
+__all__ = ["Learner", "LearnerState", "linalg", "load", "num_threads", "set_num_threads"]
 
 
 def __getattr__(name: str) -> Any:

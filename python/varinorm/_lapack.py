@@ -18,8 +18,7 @@ def _blas() -> Any:
 
 
 def eigh(lower: Array, threads: int) -> tuple[Array, Array]:
-    """Return ascending eigenvalues, and eigenvectors as rows, on at most `threads` threads."""
+    """numpy.linalg.eigh on at most `threads` threads."""
     current = [library.num_threads for library in _blas().lib_controllers]
     with _blas().limit(limits=min([threads if len(lower) >= _THREADED_FROM else 1, *current])):
-        values, vectors = np.linalg.eigh(lower)
-    return values, vectors.T
+        return np.linalg.eigh(lower)

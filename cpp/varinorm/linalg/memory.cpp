@@ -20,6 +20,15 @@ double usable_bytes() {
   return bytes;
 }
 
+void ask_for_huge_pages([[maybe_unused]] double* data, [[maybe_unused]] Index size) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::uintptr_t kPage = 4096;
+  if (size < (1 << 18)) return;
+  const auto start = (reinterpret_cast<std::uintptr_t>(data) + kPage) & ~(kPage - 1);
+  madvise(reinterpret_cast<void*>(start), size * sizeof(double) - kPage, MADV_HUGEPAGE);
+#endif
+}
+
 double gigabytes(double bytes) { return std::round(bytes / 1e8) / 10; }
 
 }  // namespace
@@ -35,14 +44,14 @@ void require_memory(double doubles, Index dimension, const char* remedy) {
 
 Vector large_zeros(Index size) {
   Vector values(size);
-#ifdef MADV_HUGEPAGE
-  constexpr std::uintptr_t kPage = 4096;
-  if (size >= (1 << 18)) {
-    const auto start = (reinterpret_cast<std::uintptr_t>(values.data()) + kPage) & ~(kPage - 1);
-    madvise(reinterpret_cast<void*>(start), size * sizeof(double) - kPage, MADV_HUGEPAGE);
-  }
-#endif
+  ask_for_huge_pages(values.data(), size);
   values.setZero();
+  return values;
+}
+
+Matrix large_matrix(Index rows, Index columns) {
+  Matrix values(rows, columns);
+  ask_for_huge_pages(values.data(), values.size());
   return values;
 }
 

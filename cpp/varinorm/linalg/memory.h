@@ -22,7 +22,8 @@ class TooLarge : public std::bad_alloc {
 void require_memory(double doubles, Index dimension,
                     const char* remedy = "pass sketch=k, which needs O(k * dim)");
 
-// Zeros, on huge pages where the array is large enough to gain from them.
+// On huge pages, where the array is large enough to gain from them.
 Vector large_zeros(Index size);
+Matrix large_matrix(Index rows, Index columns);  // not initialised
 
 }  // namespace varinorm

@@ -44,9 +44,6 @@ class RowStore {
   // Solutions that were kept up to date from the directions must then be solved afresh.
   virtual bool reshaped() const { return false; }
 
-  // A sketch holds a matrix between the true M and M + dropped * I.
-  virtual double dropped() const { return 0; }
-
   // These two may be called while a block is open, and see none of it.
   virtual void solve(const VectorView& b, VectorSpan out) const = 0;     // M^-1 b
   virtual void multiply(const VectorView& x, VectorSpan out) const = 0;  // M x

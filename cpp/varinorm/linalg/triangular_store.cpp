@@ -184,6 +184,15 @@ void TriangularStore::append(const MatrixView& rows) {
   }
 }
 
+Index TriangularStore::append(const Rows& rows) {
+  const Index count = std::min(rows.count(), capacity_ - pending_);
+  copies_.resize(capacity_, factor_.size() + kLine);
+  auto copies = copies_.topLeftCorner(count, dimension_);
+  for (Index t = 0; t < count; ++t) rows.copy(t, 1, copies.row(t).transpose());
+  append(copies);
+  return count;
+}
+
 void TriangularStore::fold(Index count, Index first_row) {
   if (count > 0)
     factor_.fold(whitened_, weights_.head(count), directions_.topRows(count), first_row);

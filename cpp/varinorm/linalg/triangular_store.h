@@ -8,6 +8,7 @@
 
 #include "varinorm/linalg/inverse_factor.h"
 #include "varinorm/linalg/row_store.h"
+#include "varinorm/linalg/rows.h"
 
 namespace varinorm {
 
@@ -24,6 +25,7 @@ class TriangularStore final : public RowStore {
 
   // M += rows' rows. Quicker than open and close, which it needs only for a few rows.
   void append(const MatrixView& rows);
+  Index append(const Rows& rows);  // the first few; returns how many
 
   void solve(const VectorView& b, VectorSpan out) const override;
   void multiply(const VectorView& x, VectorSpan out) const override;
@@ -54,8 +56,8 @@ class TriangularStore final : public RowStore {
   Matrix whitened_;    // column t is W x_t
   Matrix directions_;  // row t is p_t
 
-  Matrix columns_, scaled_, partial_grams_;  // scratch for a block
-  mutable Vector row_, whitened_row_;        // scratch for one row
+  Matrix copies_, columns_, scaled_, partial_grams_;  // scratch for a block
+  mutable Vector row_, whitened_row_;                 // scratch for one row
   mutable Matrix partial_sums_;
 };
 
