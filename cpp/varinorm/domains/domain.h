@@ -28,6 +28,9 @@ class Domain {
   // The nearest point to v. A failure throws, and leaves the object usable.
   virtual Projection project(const VectorView& v, const Metric& metric) = 0;
 
+  // Whether `project` calls Metric::map_spectrum, which not every store does quickly.
+  virtual bool uses_spectrum() const { return false; }
+
   // The metric has learned this gradient (in its own units), or has changed in some other way.
   virtual void metric_learned(const VectorView& /*gradient*/) {}
   virtual void metric_replaced() {}

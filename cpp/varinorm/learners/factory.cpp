@@ -4,9 +4,11 @@
 
 #include "varinorm/learners/combined_learner.h"
 #include "varinorm/linalg/memory.h"
-#include "varinorm/linalg/triangular_store.h"
+#include "varinorm/linalg/shifted_sketch.h"
+#include "varinorm/linalg/spectral_store.h"
 #include "varinorm/norms/diagonal_norm.h"
 #include "varinorm/norms/full_norm.h"
+#include "varinorm/norms/spectral_norm.h"
 
 namespace varinorm {
 namespace {
@@ -26,29 +28,61 @@ void check_options(Index dimension, const LearnerOptions& options) {
   if (options.start.size() > 0) check_vector(options.start, dimension, "start");
 }
 
-std::unique_ptr<Norm> make_norm(Index dimension, const std::string& name) {
-  if (name == "euclidean") return std::make_unique<DiagonalNorm>(dimension, false);
-  if (name == "diagonal") return std::make_unique<DiagonalNorm>(dimension, true);
-  if (name == "full") {
-    return std::make_unique<FullNorm>(
-        std::make_unique<TriangularStore>(dimension, FullNorm::kFloor));
+void check_pairing(const std::string& name, const Domain* domain, Index sketch) {
+  if (name == "combined" && domain) {
+    throw std::invalid_argument(
+        "norm='combined' needs domain=None: it plays a sum of points, which may leave the domain");
   }
-  throw std::invalid_argument(message(
-      "norm must be 'full', 'adagrad', 'diagonal', 'euclidean', 'combined' or a norm object, got '",
-      name, "'"));
+  if (sketch > 0 && name != "full" && name != "adagrad") {
+    throw std::invalid_argument("sketch= needs norm='full' or norm='adagrad'");
+  }
+  if (sketch > 0 && domain && !domain->uses_spectrum()) {
+    throw std::invalid_argument(
+        "sketch= works with a Ball or no domain: other sets need the dense matrix. Leave sketch "
+        "out, or use norm='diagonal'");
+  }
 }
 
 }  // namespace
 
+std::unique_ptr<Norm> make_norm(Index dimension, const std::string& name, const Domain* domain,
+                                Index sketch) {
+  if (name == "euclidean") return std::make_unique<DiagonalNorm>(dimension, false);
+  if (name == "diagonal") return std::make_unique<DiagonalNorm>(dimension, true);
+  if (name != "full" && name != "adagrad") {
+    throw std::invalid_argument(
+        message("norm must be 'full', 'adagrad', 'diagonal', 'euclidean', 'combined' or a norm "
+                "object, got '",
+                name, "'"));
+  }
+  const bool full = name == "full";
+  const double ridge = full ? FullNorm::kFloor : 1;
+  const Power power = full ? Power::kInverse : Power::kInverseRoot;
+  if (sketch > 0) {
+    return std::make_unique<SpectralNorm>(
+        std::make_unique<ShiftedSketch>(dimension, sketch, ridge, power));
+  }
+  if (full && !(domain && domain->uses_spectrum())) return std::make_unique<FullNorm>(dimension);
+  return std::make_unique<SpectralNorm>(std::make_unique<SpectralStore>(dimension, ridge, power));
+}
+
 std::unique_ptr<CertifiedLearner> make_learner(Index dimension, const NormChoice& norm,
-                                               const Domain* domain, Index /*sketch*/,
+                                               const Domain* domain, Index sketch,
                                                const LearnerOptions& options) {
   check_options(dimension, options);
   const auto* name = std::get_if<std::string>(&norm);
+  check_pairing(name ? *name : "", domain, sketch);
+  if (name && *name == "combined") {
+    std::vector<std::unique_ptr<Norm>> norms(3);
+    norms[2] = make_norm(dimension, "adagrad");  // the largest is the first to be refused
+    norms[1] = make_norm(dimension, "full");
+    norms[0] = make_norm(dimension, "euclidean");
+    return std::make_unique<CombinedLearner>(std::move(norms), options);
+  }
   auto own_domain = domain ? domain->for_dimension(dimension) : nullptr;
   return std::make_unique<Learner>(
-      name ? make_norm(dimension, *name) : std::get<1>(norm)(dimension), std::move(own_domain),
-      options);
+      name ? make_norm(dimension, *name, domain, sketch) : std::get<1>(norm)(dimension),
+      std::move(own_domain), options);
 }
 
 }  // namespace varinorm

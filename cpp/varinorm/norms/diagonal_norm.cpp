@@ -97,7 +97,6 @@ void DiagonalNorm::quarter_matrix() {
 }
 
 void DiagonalNorm::reset_matrix() {
-  settle_leader_sum();
   squares_.setZero();
   inverse_.setOnes();
 }

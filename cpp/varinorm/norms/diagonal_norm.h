@@ -20,6 +20,7 @@ class DiagonalNorm final : public Norm {
   Vector leader_sum() const override;
 
  private:
+  void before_theta_changes() override { settle_leader_sum(); }
   void quarter_matrix() override;
   void reset_matrix() override;
   void transfer_matrix(const Archive& archive) override;

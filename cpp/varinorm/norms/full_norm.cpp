@@ -9,14 +9,14 @@ double step_length(const Outlook& round) {
 
 }  // namespace
 
-FullNorm::FullNorm(std::unique_ptr<RowStore> store)
-    : Norm(store->dimension()), store_(std::move(store)), alignments_(store_->capacity()) {
-  outlooks_.resize(store_->capacity());
+FullNorm::FullNorm(Index dimension)
+    : Norm(dimension), store_(dimension, kFloor), alignments_(store_.capacity()) {
+  outlooks_.resize(store_.capacity());
 }
 
 std::span<const Outlook> FullNorm::preview(const Rows& gradients, double scale) {
   double theta_dual = theta_dual_squared();
-  const Index offered = store_->rows_taken(gradients.count());
+  const Index offered = store_.rows_taken(gradients.count());
   // The spare columns keep rows from sharing cache sets.
   if (rows_.rows() < offered) rows_.resize(offered, round_up(dimension(), 8) + 8);
   auto rows = rows_.topLeftCorner(offered, dimension());
@@ -24,31 +24,30 @@ std::span<const Outlook> FullNorm::preview(const Rows& gradients, double scale) 
     gradients.copy(t, scale, rows.row(t).transpose());
     alignments_[t] = rows.row(t).dot(leader_);
   }
-  store_->open(rows);
+  store_.open(rows);
   for (Index t = 0;; ++t) {
-    const double q = store_->dual(), a = alignments_[t];
+    const double q = store_.dual(), a = alignments_[t];
     outlooks_[t] = {q, a, theta_dual};
     theta_dual += (a * (2 - a) + q) / (1 + q);
-    alignments_.segment(t + 1, offered - t - 1) += step_length(outlooks_[t]) * store_->coupling();
-    if (!store_->absorb(1)) return {outlooks_.data(), static_cast<std::size_t>(t + 1)};
+    alignments_.segment(t + 1, offered - t - 1) += step_length(outlooks_[t]) * store_.coupling();
+    if (!store_.absorb(1)) return {outlooks_.data(), static_cast<std::size_t>(t + 1)};
   }
 }
 
 void FullNorm::commit(const VectorView& multipliers, double* leaders) {
-  const MatrixView directions = store_->close(multipliers.size());
+  const MatrixView directions = store_.close(multipliers.size());
   for (Index t = 0; t < multipliers.size(); ++t) {
     account_leader(multipliers[t], leaders, t);
     leader_ += step_length(outlooks_[t]) * directions.row(t);
     theta_ += rows_.row(t).head(dimension());
   }
   theta_dual_squared_ = theta_.dot(leader_);
-  stale_ = store_->reshaped();
 }
 
 // 2I + G / 4 = (2I + G) / 4 + 1.5 I
 void FullNorm::quarter_matrix() {
-  store_->scale(0.25);
-  store_->raise_diagonal(Vector::Constant(dimension(), 0.75 * kFloor));
+  store_.scale(0.25);
+  store_.raise_diagonal(Vector::Constant(dimension(), 0.75 * kFloor));
 }
 
 }  // namespace varinorm

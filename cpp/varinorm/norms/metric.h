@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "varinorm/linalg/types.h"
+#include "varinorm/linalg/dense.h"
 
 namespace varinorm {
 
@@ -20,11 +20,15 @@ class Metric {
   // The diagonal of M, where that is all of it.
   virtual std::optional<Vector> diagonal() const { return std::nullopt; }
 
-  double squared(const VectorView& x) const {
-    Vector image(dimension());
-    multiply(x, image);
-    return x.dot(image);
-  }
+  // Whether learning a gradient g adds exactly g g' to M.
+  virtual bool learns_by_rank_one() const { return false; }
+
+  // These two need a quadratic norm, and take O(d^3) unless it knows better.
+  virtual Matrix dense() const;
+  // The vector whose coordinates along the eigenvectors of M are those of v, as changed.
+  virtual Vector map_spectrum(const VectorView& v, const SpectralChange& change) const;
+
+  double squared(const VectorView& x) const;
 };
 
 }  // namespace varinorm

@@ -25,17 +25,20 @@ void Norm::account_leader(double multiplier, double* leaders, Index round) {
 }
 
 void Norm::shift(const VectorView& correction) {
+  before_theta_changes();
   theta_ += correction;
   stale_ = true;
 }
 
 void Norm::double_unit() {
+  before_theta_changes();
   quarter_matrix();
   theta_ /= 2;
   stale_ = true;
 }
 
 void Norm::reset() {
+  before_theta_changes();
   reset_matrix();
   for (Vector* values : {&theta_, &leader_, &leader_sum_}) values->setZero();
   stale_ = true;

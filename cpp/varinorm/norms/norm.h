@@ -57,6 +57,9 @@ class Norm : public Metric {
   void transfer(const Archive& archive);
 
  protected:
+  // Comes before `shift`, `double_unit` and `reset`, which change theta outside a round.
+  virtual void before_theta_changes() {}
+
   virtual void quarter_matrix() = 0;
   virtual void reset_matrix() = 0;
   virtual void transfer_matrix(const Archive& archive) = 0;
