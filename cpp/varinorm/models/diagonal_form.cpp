@@ -9,6 +9,9 @@ using simd::line;
 constexpr Index kGrower = Committee::kSlowTracker;
 constexpr double kGrowthGain = 2.5, kSeed = 0.01, kGrowthFloor = 0.2;
 
+// In a merge, the share of the floor that counts as each model's prior.
+constexpr double kPriorShare = 0.3;
+
 }  // namespace
 
 DiagonalForm::DiagonalForm(const Scaler& scaler, const Loss& loss, Index outputs)

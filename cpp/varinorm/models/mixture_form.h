@@ -29,10 +29,6 @@ class MixtureForm : public Form, public Metric {
   void transfer(const Archive& archive) override;
 
  protected:
-  // In a merge, this share of the floor counts as the prior behind each model's point. It is 1 for
-  // the plain Newton step, and near 0 for the experts with larger gains.
-  static constexpr double kPriorShare = 0.3;
-
   MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs);
 
   virtual void raise_diagonal(const VectorView& increments) = 0;

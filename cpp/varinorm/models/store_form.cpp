@@ -122,8 +122,12 @@ void StoreForm::grow(Index outputs) {
   floors_.conservativeResizeLike(Vector::Constant(dimension_, scaler_.floor()));
 }
 
-// Each point is the minimum of a quadratic with Hessian H = data + kPriorShare * floor, whose prior
-// is centred on 0. The merged point minimises their sum with the other's prior P taken out:
+// How much of the floor still pulls a model's point towards 0. Two classes are mostly served by the
+// plain Newton step, which feels all of it; larger gains, which soon forget it, win elsewhere.
+double StoreForm::prior_share() const { return loss().classifies() && outputs() == 1 ? 1 : 0.15; }
+
+// Each point is the minimum of a quadratic with Hessian H = data + prior_share() * floor, whose
+// prior is centred on 0. The merged point minimises their sum with the other's prior P taken out:
 //
 //   (H_own + H_other - P) (merged - own) = H_other (other - own) + P own.
 void StoreForm::merge(Form& form, const CoordinateChange& change) {
@@ -139,8 +143,10 @@ void StoreForm::merge(Form& form, const CoordinateChange& change) {
   rows *= std::sqrt(change.weight_ratio);
   const Vector squares = change.weight_ratio * change.ratios.cwiseAbs2();
   diagonal.array() *= squares.array();
-  const Vector floors = other.floors_.cwiseProduct(squares);
-  const Vector prior = kPriorShare * other.scaler_.floor() * squares;
+  Vector floors = other.floors_.cwiseProduct(squares);
+  Vector prior = prior_share() * other.scaler_.floor() * squares;
+  // About another centre the intercept's floor is not diagonal, so it counts as data.
+  floors[0] = prior[0] = 0;
 
   std::vector<Vector> points, pulls;
   for (Index k = 0; k < outputs(); ++k) {
@@ -165,10 +171,10 @@ void StoreForm::append(const MatrixView& rows) {
   }
 }
 
-// Conjugate gradients on M - floors + kPriorShare * floor, preconditioned by M.
+// Conjugate gradients on M - floors + prior_share() * floor, preconditioned by M.
 Vector StoreForm::solve_without_floors(const VectorView& b) const {
   constexpr int kMostIterations = 200;
-  const Vector surplus = floors_.array() - kPriorShare * scaler_.floor();
+  const Vector surplus = floors_.array() - prior_share() * scaler_.floor();
   Vector solution = Vector::Zero(dimension_), residual = b, search(dimension_);
   Vector image(dimension_), preconditioned(dimension_);
   store_->solve(residual, search);

@@ -31,6 +31,7 @@ class StoreForm final : public MixtureForm {
   Index learn_block(Batch& batch, Index first);
   void play(const Example& example, Index t, double* prediction, double& curvature);
   void solve_leaders();
+  double prior_share() const;
   void append(const MatrixView& rows);
   Vector solve_without_floors(const VectorView& b) const;
 
