@@ -119,7 +119,8 @@ void Loss::evaluate_residual(const Lanes& residual, Derivatives& out) const {
     // The kink is a very steep ramp, so that the sign of a rounding error decides nothing.
     const double steepness = kind_ == kHuber ? 1 : 1e3;
     slope = (steepness * residual).min(above).max(-below);
-    out.damping = (slope.abs() / residual.abs().max(1e-300));
+    // Damping by the residual would favour one side, and shift a quantile towards the median.
+    if (kind_ == kHuber) out.damping = slope.abs() / residual.abs().max(1e-300);
   }
   out.slopes.col(0) = slope;
   out.slope_squares = slope.square();
