@@ -10,8 +10,10 @@ namespace {
 constexpr double kWildRatio = 32;
 constexpr int kMostStrikes = 3, kLongestRun = 16;
 
-// A first sighting has nothing to be compared with until the second, which may show it up as wild.
-constexpr double kMostFirstUnit = 1e30, kWildFirstRatio = 1024;
+// The first few sightings differ widely by chance. The very first has nothing to be compared with,
+// and counts as wild once the next two are both this much smaller.
+constexpr double kEarlyWildRatio = 1024, kMostFirstUnit = 1e30;
+constexpr int kEarlySightings = 4;
 
 // Beyond this many units the unit follows, so that no square can overflow.
 constexpr double kMostReach = 1e12;
@@ -61,8 +63,15 @@ bool ColumnScale::admit_unusual(double size, int settling) {
     return size <= kMostFirstUnit;
   }
   const double units = size * inverse;
-  if (units > kWildRatio * reach) {
-    if (units > kWildRatio * reach * (1 << 4 * strikes) && ++run < kLongestRun) {
+  if (sightings == 1 && units * kEarlyWildRatio < 1) {
+    if (suspect) set_unit(size);
+    suspect = !suspect;
+    return true;
+  }
+  const double limit =
+      reach * (sightings < std::min(kEarlySightings, settling) ? kEarlyWildRatio : kWildRatio);
+  if (units > limit) {
+    if (units > limit * (1 << 4 * strikes) && ++run < kLongestRun) {
       if (strikes < kMostStrikes) ++strikes;
       calm = 0;
       return false;
@@ -70,9 +79,9 @@ bool ColumnScale::admit_unusual(double size, int settling) {
     strikes = 0;
   }
   run = 0;
-  const bool first_was_wild = sightings == 1 && units * kWildFirstRatio < 1;
+  suspect = false;
   const bool settling_upward = sightings < settling && units > 1 + 1e-9;
-  if (first_was_wild || settling_upward || units > kMostReach) {
+  if (settling_upward || units > kMostReach) {
     set_unit(size);
   } else {
     reach = std::max(reach, static_cast<float>(units));

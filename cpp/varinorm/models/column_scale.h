@@ -41,6 +41,7 @@ struct ColumnScale {
   std::uint8_t sightings = 0;  // counted until the unit is final
   std::uint8_t strikes = 0;    // wild cells since the reach last jumped
   std::uint8_t run = 0;        // wild cells since the last admitted sighting
+  bool suspect = false;        // the first sighting dwarfed the second
 
  private:
   bool admit_unusual(double size, int settling);

@@ -1,5 +1,7 @@
 #include "varinorm/models/diagonal_form.h"
 
+#include "varinorm/models/saved_lists.h"
+
 namespace varinorm {
 namespace {
 
@@ -109,9 +111,11 @@ void DiagonalForm::grow(Index outputs) {
 void DiagonalForm::merge(Form& form, const CoordinateChange& change) {
   auto& other = static_cast<DiagonalForm&>(form);
   const Eigen::ArrayXd squares = change.weight_ratio * change.ratios.array().square();
-  const Eigen::ArrayXd data = other.sums_.head(dimension_).array() * squares;
-  const Eigen::ArrayXd own_hessian = sums_.head(dimension_).array() + kPriorShare * scaler_.floor();
-  const Eigen::ArrayXd other_hessian = data + kPriorShare * other.scaler_.floor() * squares;
+  const double own_prior = kPriorShare * scaler_.floor();
+  const Eigen::ArrayXd other_prior = kPriorShare * other.scaler_.floor() * squares;
+  const Eigen::ArrayXd own_hessian = sums_.head(dimension_).array() + own_prior;
+  const Eigen::ArrayXd other_hessian = other.sums_.head(dimension_).array() * squares + other_prior;
+  const Eigen::ArrayXd data = other_hessian - other_prior.min(own_prior);
   for (Index k = 0; k < outputs(); ++k) {
     const Eigen::ArrayXd sum =
         own_hessian * point(k).array() + other_hessian * change.point(other.point(k)).array();
@@ -124,7 +128,10 @@ void DiagonalForm::merge(Form& form, const CoordinateChange& change) {
 
 void DiagonalForm::transfer(const Archive& archive) {
   MixtureForm::transfer(archive);
-  archive.field("curvatures", sums_.head(dimension_));
+  const Archive matrix = archive.section("matrix");
+  const auto used = transfer_used(matrix, dimension_, [&](Index i) { return sums_[i] != 0; });
+  transfer_values(matrix, "sums", std::ssize(used), 0, INFINITY,
+                  [&](Index i) -> double& { return sums_[used[i]]; });
 }
 
 }  // namespace varinorm

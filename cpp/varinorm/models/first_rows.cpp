@@ -1,7 +1,9 @@
 #include "varinorm/models/first_rows.h"
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
+
+#include "varinorm/models/saved_lists.h"
 
 namespace varinorm {
 
@@ -23,24 +25,16 @@ void FirstRows::add(const Rows& rows, Index t, double target, double weight) {
 }
 
 void FirstRows::transfer(const Archive& archive, Index width) {
-  const auto list = [&](const char* name, auto& values, Index size, double least, double most) {
-    Vector numbers = Vector::Zero(size);
-    if (!archive.loading()) std::ranges::copy(values, numbers.begin());
-    archive.field(name, numbers);
-    archive.require((numbers.array() >= least && numbers.array() <= most).all(), name);
-    values.resize(size);
-    using Value = std::remove_cvref_t<decltype(values[0])>;
-    std::ranges::transform(numbers, values.begin(), [](double x) { return static_cast<Value>(x); });
-  };
   constexpr double kMost = std::numeric_limits<double>::max();
   Index count = this->count();
   archive.field("count", count, kEnough);
-  list("targets", targets, count, -kMost, kMost);
-  list("weights", weights, count, std::numeric_limits<double>::denorm_min(), kMost);
-  list("starts", starts_, count + 1, 0, static_cast<double>(count * width));
+  transfer_list(archive, "targets", targets, count, -kMost, kMost);
+  transfer_list(archive, "weights", weights, count, std::numeric_limits<double>::denorm_min(),
+                kMost);
+  transfer_list(archive, "starts", starts_, count + 1, 0, static_cast<double>(count * width));
   archive.require(starts_[0] == 0 && std::ranges::is_sorted(starts_), "starts");
-  list("values", values_, starts_.back(), -kMost, kMost);
-  list("columns", columns_, starts_.back(), 0, static_cast<double>(width - 1));
+  transfer_list(archive, "values", values_, starts_.back(), -kMost, kMost);
+  transfer_list(archive, "columns", columns_, starts_.back(), 0, static_cast<double>(width - 1));
   for (Index t = 0; t < count; ++t) {
     const auto end = columns_.begin() + starts_[t + 1];
     archive.require(

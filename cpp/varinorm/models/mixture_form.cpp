@@ -1,5 +1,7 @@
 #include "varinorm/models/mixture_form.h"
 
+#include "varinorm/models/saved_lists.h"
+
 namespace varinorm {
 
 MixtureForm::MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs)
@@ -68,7 +70,11 @@ void MixtureForm::transfer(const Archive& archive) {
     untouched_ = false;
   }
   committee_.transfer(archive.section("committee"));
-  archive.block("experts", stored());
+  const auto used =
+      transfer_used(archive, dimension_, [&](Index i) { return stored_.row(i).any(); });
+  Matrix experts = stored_(used, Eigen::placeholders::all);
+  archive.block("experts", experts);
+  if (archive.loading()) stored_(used, Eigen::placeholders::all) = experts;
 }
 
 }  // namespace varinorm

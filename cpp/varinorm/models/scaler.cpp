@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "varinorm/models/saved_lists.h"
+
 namespace varinorm {
 namespace {
 
@@ -11,18 +13,16 @@ constexpr double kRegressionFloor = 0.3, kClassFloor = 0.15;
 // The intercept's prior is worth this much of one row's curvature, whatever the floor.
 constexpr double kInterceptFloor = 0.25;
 
-constexpr double kMostWeight = 1e12;
+constexpr double kMostWeight = 1e12, kMostExcess = 32;
 
 void transfer_columns(const Archive& archive, std::span<ColumnScale> columns) {
-  Vector values(static_cast<Index>(columns.size()));
+  const auto used = transfer_used(archive, std::ssize(columns), [&](Index i) {
+    return columns[i].sightings > 0 || columns[i].centre != 0;
+  });
+  if (archive.loading()) std::ranges::fill(columns, ColumnScale());
   const auto field = [&](const char* name, auto member, double least, double most) {
-    for (Index i = 0; i < values.size(); ++i) values[i] = columns[i].*member;
-    archive.field(name, values);
-    archive.require((values.array() >= least && values.array() <= most).all(), name);
-    for (Index i = 0; archive.loading() && i < values.size(); ++i) {
-      columns[i].*member =
-          static_cast<std::remove_cvref_t<decltype(columns[i].*member)>>(values[i]);
-    }
+    transfer_values(archive, name, std::ssize(used), least, most,
+                    [&](Index i) -> auto& { return columns[used[i]].*member; });
   };
   field("centre", &ColumnScale::centre, -INFINITY, INFINITY);
   field("inverse_unit", &ColumnScale::inverse, 0, INFINITY);
@@ -31,6 +31,7 @@ void transfer_columns(const Archive& archive, std::span<ColumnScale> columns) {
   field("sightings", &ColumnScale::sightings, 0, 255);
   field("strikes", &ColumnScale::strikes, 0, 7);
   field("run", &ColumnScale::run, 0, 255);
+  field("suspect", &ColumnScale::suspect, 0, 1);
 }
 
 // Returns the other's unit and centre in this column's coordinates.
@@ -72,10 +73,15 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
   // Every column that has been sighted so far has a cell here.
   std::vector<double> values;
   centred_columns_.clear();
+  // Two or three rows of classes should still be told apart.
+  doubt_ = regression_ || count > 3 ? kMostExcess : 1;
+  doubt_count_ = 1;
   for (auto cell = cells.begin(); cell != cells.end();) {
     const Index i = cell->first;
     for (values.clear(); cell != cells.end() && cell->first == i; ++cell)
       values.push_back(cell->second);
+    const bool rare = values.size() >= 2 && 2 * values.size() < count;
+    if (rare) compare_sightings(values[1] / values[0]);
     columns_[i] = ColumnScale::calibrated(values, count - values.size(), centred_,
                                           ColumnScale::kFeatureSightings);
     if (columns_[i].centre != 0) centred_columns_.push_back(i);
@@ -90,7 +96,9 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
 
   double squares = 0;
   for (Index t = 0; t < rows.count(); ++t) {
-    standardise(rows, t, false, [&](Index, double z) { squares += z * z; });
+    for_each_deviation(rows, t, [&](Index i, double deviation) {
+      if (columns_[i].admitted(deviation)) squares += std::pow(deviation * columns_[i].inverse, 2);
+    });
   }
   row_squares_ = std::max(squares / static_cast<double>(count), 1.0);
 }
@@ -100,6 +108,24 @@ double Scaler::floor() const {
 }
 
 double Scaler::constant() const { return centred_ ? std::sqrt(floor() / kInterceptFloor) : 0; }
+
+double Scaler::standardise_unusual(ColumnScale& column, double deviation, bool fresh) {
+  if (deviation == 0) return 0;
+  if (fresh && column.sightings == 1) compare_sightings(deviation * column.inverse);
+  const bool fit =
+      fresh ? column.admit(deviation, ColumnScale::kFeatureSightings) : column.admitted(deviation);
+  if (!fit) return 0;
+  const double z = deviation * column.inverse;
+  if (column.sightings == 1) return z / (doubt_ * doubt_ * doubt_);
+  return column.sightings == 2 && column.centre == 0 ? z / doubt_ : z;
+}
+
+// Either could have come first, and the smaller one's excess counts as 1.
+void Scaler::compare_sightings(double ratio) {
+  const double excess = std::min(std::max(std::abs(ratio), 1 / std::abs(ratio)), kMostExcess);
+  doubt_count_ += 1;
+  doubt_ += ((1 + excess * excess) / 2 - doubt_) / doubt_count_;
+}
 
 std::optional<double> Scaler::standardise_target(double target, bool fresh) {
   if (!regression_) return target;
@@ -158,6 +184,8 @@ void Scaler::transfer(const Archive& archive) {
   archive.field("row_squares", row_squares_);
   archive.require(row_squares_ >= 1 && std::isfinite(row_squares_), "row_squares");
   archive.field("weight_unit", weight_unit_);
+  archive.field("doubt", doubt_);
+  archive.field("doubt_count", doubt_count_);
   if (!archive.loading()) return;
   centred_columns_.clear();
   for (Index i = 0; i < features(); ++i) {

@@ -41,9 +41,9 @@ class Scaler {
   void standardise(const Rows& rows, Index t, bool fresh, Visit&& visit) {
     for_each_deviation(rows, t, [&](Index i, double deviation) {
       ColumnScale& column = columns_[i];
-      const bool fit = fresh ? column.admit(deviation, ColumnScale::kFeatureSightings)
-                             : column.admitted(deviation);
-      visit(i + 1, fit ? deviation * column.inverse : 0.0);
+      const bool calm = fresh && std::abs(deviation) <= column.calm;
+      visit(i + 1,
+            calm ? deviation * column.inverse : standardise_unusual(column, deviation, fresh));
     });
   }
   // None for a wild target.
@@ -72,12 +72,20 @@ class Scaler {
   void transfer(const Archive& archive);
 
  private:
+  double standardise_unusual(ColumnScale& column, double deviation, bool fresh);
+  void compare_sightings(double ratio);
+
   bool regression_, centred_;
   std::vector<ColumnScale> columns_;
   std::vector<Index> centred_columns_;  // those whose centre is not 0
   ColumnScale target_;
   double row_squares_ = 1;  // the mean of |z|^2 in the calibration, at least 1
   double weight_unit_ = 1;
+
+  // One or two sightings give a good unit for an indicator or a count, and a poor one for a
+  // measurement, whose next value may be many times larger. So they are learned shrunk by powers of
+  // this mean, over the columns, of the squared excess of one sighting over another.
+  double doubt_ = 1, doubt_count_ = 0;
 };
 
 template <class Visit>

@@ -127,7 +127,7 @@ void StoreForm::grow(Index outputs) {
 double StoreForm::prior_share() const { return loss().classifies() && outputs() == 1 ? 1 : 0.15; }
 
 // Each point is the minimum of a quadratic with Hessian H = data + prior_share() * floor, whose
-// prior is centred on 0. The merged point minimises their sum with the other's prior P taken out:
+// prior is centred on 0. The merged point minimises their sum with the weaker prior P taken out:
 //
 //   (H_own + H_other - P) (merged - own) = H_other (other - own) + P own.
 void StoreForm::merge(Form& form, const CoordinateChange& change) {
@@ -143,21 +143,23 @@ void StoreForm::merge(Form& form, const CoordinateChange& change) {
   rows *= std::sqrt(change.weight_ratio);
   const Vector squares = change.weight_ratio * change.ratios.cwiseAbs2();
   diagonal.array() *= squares.array();
-  Vector floors = other.floors_.cwiseProduct(squares);
-  Vector prior = prior_share() * other.scaler_.floor() * squares;
+  const double own_prior = prior_share() * scaler_.floor();
+  const Vector other_prior = prior_share() * other.scaler_.floor() * squares;
+  Vector weaker_prior = other_prior.cwiseMin(own_prior);
+  Vector not_hessian = other.floors_.cwiseProduct(squares) - other_prior;
   // About another centre the intercept's floor is not diagonal, so it counts as data.
-  floors[0] = prior[0] = 0;
+  weaker_prior[0] = not_hessian[0] = 0;
 
   std::vector<Vector> points, pulls;
   for (Index k = 0; k < outputs(); ++k) {
     const Vector& own = points.emplace_back(point(k));
     const Vector gap = change.point(other.point(k)) - own;
-    pulls.push_back(rows.transpose() * (rows * gap) +
-                    (diagonal - floors + prior).cwiseProduct(gap) + prior.cwiseProduct(own));
+    pulls.push_back(rows.transpose() * (rows * gap) + (diagonal - not_hessian).cwiseProduct(gap) +
+                    weaker_prior.cwiseProduct(own));
   }
   append(rows);
   if (diagonal.any()) store_->raise_diagonal(diagonal);
-  floors_ += floors;
+  floors_ += not_hessian + weaker_prior;
   for (Index k = 0; k < outputs(); ++k) seat_all_at(points[k] + solve_without_floors(pulls[k]), k);
   committee_.merge(other.committee_, change);
   restart_bettor();
