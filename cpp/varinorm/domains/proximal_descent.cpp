@@ -1,0 +1,98 @@
+#include "varinorm/domains/proximal_descent.h"
+
+#include <cmath>
+#include <deque>
+
+#include "varinorm/domains/support.h"
+
+namespace varinorm {
+namespace {
+
+// The limited-memory BFGS estimate of an inverse Jacobian.
+class InverseJacobian {
+ public:
+  explicit InverseJacobian(Index dimension)
+      : most_(std::clamp<Index>(1'000'000 / dimension, 5, std::min<Index>(2 * dimension + 5, 100))) {
+  }
+
+  void clear() { pairs_.clear(); }
+
+  void learn(Vector move, Vector change) {
+    const double curvature = move.dot(change);
+    if (!(curvature > 1e-8 * move.norm() * change.norm())) return;
+    if (std::ssize(pairs_) == most_) pairs_.pop_front();
+    pairs_.push_back({std::move(move), std::move(change), curvature});
+  }
+
+  Vector times(Vector x) {
+    if (pairs_.empty()) return x;
+    for (auto pair = pairs_.rbegin(); pair != pairs_.rend(); ++pair) {
+      pair->weight = pair->move.dot(x) / pair->curvature;
+      x -= pair->weight * pair->change;
+    }
+    x *= pairs_.back().curvature / pairs_.back().change.squaredNorm();
+    for (const Pair& pair : pairs_) {
+      x += (pair.weight - pair.change.dot(x) / pair.curvature) * pair.move;
+    }
+    return x;
+  }
+
+ private:
+  struct Pair {
+    Vector move, change;
+    double curvature, weight = 0;
+  };
+
+  Index most_;
+  std::deque<Pair> pairs_;
+};
+
+struct Iterate {
+  Iterate(CompositeProblem& problem, Vector at, double step)
+      : x(std::move(at)), gradient(x.size()), image(x.size()) {
+    const double smooth = problem.smooth(x, gradient);
+    const double rough = problem.proximal(x - step * gradient, step, image);
+    move = image - x;
+    envelope = smooth + rough + gradient.dot(move) + move.squaredNorm() / (2 * step);
+    rounding = 16 * kEpsilon * (std::abs(smooth) + std::abs(rough) + gradient.norm() * x.norm());
+  }
+
+  Vector x, gradient, image, move;  // image = x + move is the proximal gradient step from x
+  double envelope, rounding;
+};
+
+}  // namespace
+
+double proximal_descent(CompositeProblem& problem, Vector start, double step, double tolerance,
+                        Index most_steps) {
+  InverseJacobian inverse(start.size());
+  Iterate current(problem, std::move(start), step);
+  Vector gradient(current.x.size());
+  for (Index steps = 0;; ++steps) {
+    problem.smooth(current.image, gradient);
+    const double residual = problem.residual(gradient);
+    if (!(residual > tolerance) || steps == most_steps) return residual;
+
+    const double moved = current.move.squaredNorm();
+    const double noise = 16 * kEpsilon * gradient.norm() * std::sqrt(moved);
+    if (step * (current.move.dot(gradient - current.gradient) - noise) > 0.95 * moved) {
+      step /= 2;
+      inverse.clear();
+      current = Iterate(problem, current.x, step);
+      continue;
+    }
+
+    const Vector leap = inverse.times(current.move) - current.move;
+    const double goal = current.envelope - 0.01 * moved / step + current.rounding;
+    for (double share = 1;; share /= 3) {
+      const bool plain = share * leap.norm() < 0.1 * std::sqrt(moved);  // which always descends
+      Iterate next(problem, plain ? current.image : Vector(current.image + share * leap), step);
+      if (!plain && !(next.envelope <= goal)) continue;
+      inverse.learn(next.x - current.x, current.move - next.move);
+      current = std::move(next);
+      break;
+    }
+  }
+}
+
+}  // namespace varinorm

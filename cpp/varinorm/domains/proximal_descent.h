@@ -1,0 +1,30 @@
+// Minimises f + h, for a smooth convex f and a convex h with a proximal map, by PANOC (Stella,
+// Themelis, Sopasakis and Patrinos 2017): L-BFGS on the residual of the proximal gradient step,
+// with a line search on the forward-backward envelope.
+#pragma once
+
+#include "varinorm/linalg/types.h"
+
+namespace varinorm {
+
+class CompositeProblem {
+ public:
+  virtual ~CompositeProblem() = default;
+
+  // Returns f(x), give or take a constant.
+  virtual double smooth(const Vector& x, Vector& gradient) = 0;
+
+  // Sets `out` to the proximal point of step * h at x, and returns h(out).
+  virtual double proximal(const Vector& x, double step, Vector& out) = 0;
+
+  // The relative optimality residual of the last proximal point, were it the answer. `gradient` is
+  // that of f there.
+  virtual double residual(const Vector& gradient) = 0;
+};
+
+// Stops once the residual is under `tolerance`, or after `most_steps`, and returns the residual.
+// The answer is the problem's last proximal point. `step` is a guess at 1 / Lipschitz constant.
+double proximal_descent(CompositeProblem& problem, Vector start, double step, double tolerance,
+                        Index most_steps);
+
+}  // namespace varinorm
