@@ -82,6 +82,8 @@ void register_domains(py::module_& module) {
     const Vector u = checked_point(source, "u");
     return domain.for_dimension(u.size())->contains(u);
   });
+  register_norms(module);
+  register_baselines(module);
 }
 
 }  // namespace varinorm::bindings

@@ -5,9 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from varinorm._arrays import Array, real_array
 from varinorm._files import Arrays
 
 _MODULES = {"domain": "varinorm.domains", "norm": "varinorm.norms"}
+
+
+def frozen(source: Any, name: str, *dimensions: int, finite: bool = True) -> Array:
+    """Return a read-only float64 copy, which must have one of these numbers of dimensions."""
+    dense = source.toarray() if hasattr(source, "toarray") else source
+    array = np.array(real_array(dense, name), dtype=np.float64)
+    if array.ndim not in dimensions:
+        raise ValueError(f"{name} must be {max(dimensions)}-D, got shape {array.shape}")
+    bad = np.atleast_1d(~np.isfinite(array) if finite else np.isnan(array))
+    if bad.any():
+        where = ", ".join(map(str, np.argwhere(bad)[0]))
+        raise ValueError(f"{name} has {array.flat[bad.argmax()]} at entry {where}")
+    array.flags.writeable = False
+    return array
 
 
 class Part:

@@ -7,24 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from varinorm import _core
-from varinorm._arrays import Array, RowsLike, real_array
-from varinorm._parts import Part
+from varinorm._arrays import Array, RowsLike
+from varinorm._parts import Part, frozen
 
 __all__ = ["Ball", "Box", "ConvexSet", "Domain", "L1Ball", "Polytope", "Simplex"]
-
-
-def _frozen(source: Any, name: str, *dimensions: int, finite: bool = True) -> Array:
-    """Return a read-only float64 copy, which must have one of these numbers of dimensions."""
-    dense = source.toarray() if hasattr(source, "toarray") else source
-    array = np.array(real_array(dense, name), dtype=np.float64)
-    if array.ndim not in dimensions:
-        raise ValueError(f"{name} must be {max(dimensions)}-D, got shape {array.shape}")
-    bad = np.atleast_1d(~np.isfinite(array) if finite else np.isnan(array))
-    if bad.any():
-        where = ", ".join(map(str, np.argwhere(bad)[0]))
-        raise ValueError(f"{name} has {array.flat[bad.argmax()]} at entry {where}")
-    array.flags.writeable = False
-    return array
 
 
 class Domain(Part):
@@ -62,7 +48,7 @@ class Ball(Domain):
     center: Array | None
 
     def __init__(self, radius: float, center: ArrayLike | None = None) -> None:
-        radius, point = float(radius), None if center is None else _frozen(center, "center", 1)
+        radius, point = float(radius), None if center is None else frozen(center, "center", 1)
         super().__init__(_core.ball(radius, point), radius=radius, center=point)
 
 
@@ -73,8 +59,8 @@ class Box(Domain):
     upper: float | Array
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
-        low = _frozen(lower, "lower", 0, 1, finite=False)
-        high = _frozen(upper, "upper", 0, 1, finite=False)
+        low = frozen(lower, "lower", 0, 1, finite=False)
+        high = frozen(upper, "upper", 0, 1, finite=False)
         if low.ndim == high.ndim and low.size != high.size:
             raise ValueError(f"lower has {low.size} entries, but upper has {high.size}")
         lows, highs = np.broadcast_arrays(np.atleast_1d(low), high)
@@ -120,8 +106,8 @@ class Polytope(Domain):
                 raise ValueError(f"{left} and {right} must be given together")
             if given[left] is None:
                 continue
-            matrix = given[left] = _frozen(given[left], left, 2)
-            vector = given[right] = _frozen(given[right], right, 1, finite=right == "b_eq")
+            matrix = given[left] = frozen(given[left], left, 2)
+            vector = given[right] = frozen(given[right], right, 1, finite=right == "b_eq")
             if len(matrix) != len(vector):
                 raise ValueError(
                     f"{left} has {len(matrix)} rows, but {right} has {len(vector)} entries"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varinorm import _core, _files
+from varinorm import _core, _files, _parts, domains, norms
 from varinorm._arrays import Array
 
 
@@ -49,8 +49,8 @@ class Learner(_core.Learner):
     def __init__(
         self,
         dim: int,
-        norm: Any = "full",
-        domain: Any = None,
+        norm: str | norms.PNorm | norms.Norm = "full",
+        domain: domains.Domain | None = None,
         *,
         lipschitz: float | None = None,
         wealth: float = 1.0,
@@ -64,8 +64,11 @@ class Learner(_core.Learner):
         sketch = None if sketch is None else operator.index(sketch)
         if sketch is not None and sketch < 1:
             raise ValueError(f"sketch must be at least 1, or None, got {sketch}")
+        core_norm, core_domain = norms.core_of(norm), domains.core_of(domain)
+        if core_domain is not None and not (isinstance(norm, str) or norm.quadratic) and dim > 0:
+            core_domain = _core.for_any_norm(core_domain, dim)
         super().__init__(
-            dim, norm, domain, lipschitz, wealth, start, sketch or 0, bettor, reduction
+            dim, core_norm, core_domain, lipschitz, wealth, start, sketch or 0, bettor, reduction
         )
         self._norm, self._domain = norm, domain
         self._start = None if start is None else np.array(start, dtype=np.float64)
@@ -100,7 +103,12 @@ class Learner(_core.Learner):
         arrays = self._export()
         if self._start is not None:
             arrays["start"] = self._start[None]
-        header = {"dim": self.dim, "norm": self._norm, "options": self._options}
+        header = {
+            "dim": self.dim,
+            "norm": _parts.describe(self._norm, arrays, "norm"),
+            "domain": _parts.describe(self._domain, arrays, "domain"),
+            "options": self._options,
+        }
         _files.write(path, "learner", header, arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -120,8 +128,12 @@ def _rebuild(
     return learner
 
 
-def restore(kind: str, header: _files.Header, arrays: _files.Arrays) -> Learner:
+def restore(
+    kind: str, header: _files.Header, arrays: _files.Arrays, norm: Any = None, domain: Any = None
+) -> Learner:
     """Rebuild what `Learner.save` wrote."""
+    norm = _parts.rebuild(header["norm"], arrays, "norm", norm)
+    domain = _parts.rebuild(header["domain"], arrays, "domain", domain)
     start = arrays.pop("start")[0] if "start" in arrays else None
     options = {**header["options"], "start": start}
-    return _rebuild(header["dim"], header["norm"], None, options, arrays)
+    return _rebuild(header["dim"], norm, domain, options, arrays)
