@@ -27,10 +27,17 @@ class DenseMetric final : public Metric {
   }
   bool learns_by_rank_one() const override { return true; }  // it never learns
   Matrix dense() const override { return matrix_; }
+  Vector map_spectrum(const VectorView& v, const SpectralChange& change) const override {
+    if (!spectrum_) spectrum_ = eigh(matrix_);
+    Vector coordinates = spectrum_->vectors * v;
+    change(spectrum_->values, coordinates);
+    return spectrum_->vectors.transpose() * coordinates;
+  }
 
  private:
   Matrix matrix_;
   GrowingCholesky factor_;
+  mutable std::optional<Eigenpairs> spectrum_;
 };
 
 }  // namespace
