@@ -66,9 +66,10 @@ def ball(radius, center):
 
 
 def box(lower, upper):
-    identity = np.eye(len(lower))
-    rows, limits = np.vstack([identity, -identity]), np.r_[upper, -lower]
-    return polyhedron(domains.Box(lower, upper), rows, limits)
+    identity, fixed = np.eye(len(lower)), lower == upper
+    rows = np.vstack([identity[fixed], identity[~fixed], -identity[~fixed]])
+    limits = np.r_[upper[fixed], upper[~fixed], -lower[~fixed]]
+    return polyhedron(domains.Box(lower, upper), rows, limits, fixed.sum())
 
 
 def simplex(dim, total):
