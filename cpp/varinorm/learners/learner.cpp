@@ -76,17 +76,16 @@ void Learner::play(const Rows& gradients, double* losses, double* points) {
     ++clipped_;
     gradients.add_to(0, 1 - h / unit, exact_gradient_sum_);
   }
-  const std::optional<double> better_unit = scale_.observe(length);
-  if (better_unit || stake_.must_restart()) {
-    restart();
-    scale_.replace(better_unit.value_or(h));
-  } else if (unit > h && !scale_.fixed()) {
+  if (unit > h && !scale_.fixed()) {
     norm_->double_unit();
     stake_.double_unit();
     scale_.double_unit();
     corrections_ /= 2;
     if (domain_) domain_->metric_replaced();
   }
+  const std::optional<double> better_unit = scale_.observe(length);
+  if (better_unit || stake_.must_restart()) restart();
+  if (better_unit) scale_.replace(*better_unit);
 }
 
 Index Learner::play_free(std::span<const Outlook> outlooks, const Rows& gradients, double unit,

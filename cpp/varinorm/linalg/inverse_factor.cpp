@@ -2,6 +2,7 @@
 #include "varinorm/linalg/inverse_factor.h"
 
 #include <cmath>
+#include <utility>
 
 #include "varinorm/linalg/memory.h"
 #include "varinorm/linalg/tile.h"
@@ -12,30 +13,31 @@ namespace {
 using namespace simd;
 using Tile = Eigen::Map<const Eigen::Matrix<double, 8, 8, Eigen::RowMajor>>;
 
-constexpr Index kAhead = 512;  // doubles between a prefetch and its use
+// While two panels fit in L1, adding one overlaps with reading the next.
+constexpr Index kOverlapBelow = 352;
 
 Index parts_for(Index size) {
   if (size < 320) return 1;
   return std::clamp<Index>(size / 256 * 2, 2, 32);
 }
 
-// One sweep over `tiles` tiles that does two jobs, so that memory and cache are read side by side:
-// the products of a new panel with x, and y += scales' * (the panel before it).
+// One sweep over `tiles` tiles: the products of a panel with x, y += scales' * (a panel), or both.
+// Adding alone goes backwards, to meet first what is still in cache.
 template <bool Dot, bool Add>
 EIGEN_ALWAYS_INLINE void sweep(Index tiles, const double* panel, const double* x, Pack (&dots)[8],
                                const double* previous, const Pack (&scales)[8], double* y) {
-  for (Index i = 0; i < 8 * tiles; i += 8, panel += 64, previous += 64) {
-    if constexpr (Dot) unroll<8>([&](int r) { prefetch(panel + kAhead + 8 * r); });
+  for (Index step = 0; step < tiles; ++step) {
+    const Index tile = Dot ? step : tiles - 1 - step;
     unroll<8 / kLanes>([&](int p) {
-      const Index lane = p * kLanes;
+      const Index i = 8 * tile + p * kLanes, at = 64 * tile + p * kLanes;
       if constexpr (Dot) {
-        const Pack entries = load(x + i + lane);
-        unroll<8>([&](int r) { dots[r] = fma(load(panel + 8 * r + lane), entries, dots[r]); });
+        const Pack entries = load(x + i);
+        unroll<8>([&](int r) { dots[r] = fma(load(panel + at + 8 * r), entries, dots[r]); });
       }
       if constexpr (Add) {
-        Pack sum = load(y + i + lane);
-        unroll<8>([&](int r) { sum = fma(load(previous + 8 * r + lane), scales[r], sum); });
-        store(y + i + lane, sum);
+        Pack sum = load(y + i);
+        unroll<8>([&](int r) { sum = fma(load(previous + at + 8 * r), scales[r], sum); });
+        store(y + i, sum);
       }
     });
   }
@@ -46,7 +48,7 @@ EIGEN_ALWAYS_INLINE void sweep(Index tiles, const double* panel, const double* x
 void InverseFactor::grow(Index size) {
   const Index old_size = this->size();
   if (size == old_size) return;
-  Vector tiles = large_zeros(offset(size, 0) + kAhead + 64);
+  Vector tiles = large_zeros(offset(size, 0));
   if (old_size > 0) tiles.head(offset(old_size, 0)) = tiles_.head(offset(old_size, 0));
   diagonal_.conservativeResizeLike(Vector::Ones(size));
   tiles_ = std::move(tiles);
@@ -77,9 +79,9 @@ void InverseFactor::apply(Index part, const double* x, double* f, double* y) con
   }
   Pack dots[8], scales[8];
   unroll<8>([&](int r) { scales[r] = splat(0); });
-  for (Index row = begin; row < end; row += 8) {
+  for (Index row = begin, shared = 0; row < end;
+       row += 8) {  // `shared` tiles are still to be added
     const double* panel = at(row, 0);
-    const Index shared = row == begin ? 0 : row / 8;  // tiles in the panel before this one
     unroll<8>([&](int r) { dots[r] = splat(0); });
     sweep<true, true>(shared, panel, x, dots, panel - 64 * shared, scales, y);
     sweep<true, false>(row / 8 + 1 - shared, panel + 64 * shared, x + 8 * shared, dots, panel,
@@ -94,8 +96,11 @@ void InverseFactor::apply(Index part, const double* x, double* f, double* y) con
       store(f + row + p * kLanes, total);
     });
     unroll<8>([&](int r) { scales[r] = splat(diagonal_[row + r] * f[row + r]); });
+    shared = row / 8 + 1;
+    if (row >= kOverlapBelow || row + 8 == end) {
+      sweep<false, true>(std::exchange(shared, 0), panel, x, dots, panel, scales, y);
+    }
   }
-  sweep<false, true>(end / 8, at(end - 8, 0), x, dots, at(end - 8, 0), scales, y);
 }
 
 void InverseFactor::whiten(Index part, const MatrixView& x, MatrixSpan f) const {

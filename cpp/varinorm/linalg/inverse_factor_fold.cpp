@@ -6,6 +6,8 @@
 //
 // It ends with b = M^-1 x. A block runs these same updates, reordered so that a tile of W stays in
 // registers while all of them pass over it. Columns of W are independent, and split among threads.
+#include <utility>
+
 #include "varinorm/linalg/inverse_factor.h"
 #include "varinorm/linalg/pool.h"
 #include "varinorm/linalg/simd.h"
@@ -14,6 +16,8 @@ namespace varinorm {
 namespace {
 
 using namespace simd;
+using Eigen::internal::padd, Eigen::internal::pdiv, Eigen::internal::pfirst, Eigen::internal::pmul,
+    Eigen::internal::pnegate;
 
 constexpr Index kGroup = 64;  // columns a task: their b stay in L1
 constexpr int kHeight = 4;
@@ -23,6 +27,32 @@ EIGEN_ALWAYS_INLINE void rotate(Pack& row, Pack& carried, Pack take, Pack give) 
   const Pack old = row;
   row = fma(take, carried, old);
   carried = fma(give, old, carried);
+}
+
+constexpr auto kEachLane = std::make_index_sequence<kLanes>();
+
+template <std::size_t... Lane>
+Pack gather(const double* from, Index stride, std::index_sequence<Lane...>) {
+  return Pack{from[Index{Lane} * stride]...};
+}
+
+template <std::size_t... Lane>
+Pack splat_last(Pack x, std::index_sequence<Lane...>) {
+  return __builtin_shufflevector(x, x, (0 * Lane + kLanes - 1)...);
+}
+
+template <std::size_t Shift, std::size_t... Lane>
+Pack shift_up(Pack x, std::index_sequence<Lane...>) {
+  return __builtin_shufflevector(splat(0), x, (kLanes + Lane - Shift)...);
+}
+
+// Each lane gets the sum of the lanes before it.
+Pack sums_before(Pack x) {
+  x = shift_up<1>(x, kEachLane);
+  if constexpr (kLanes > 2) x = padd(x, shift_up<1>(x, kEachLane));
+  if constexpr (kLanes > 2) x = padd(x, shift_up<2>(x, kEachLane));
+  if constexpr (kLanes > 4) x = padd(x, shift_up<kLanes / 2>(x, kEachLane));
+  return x;
 }
 
 // Passes all the updates over kHeight rows by Packs packs of W, from the given column of a panel.
@@ -57,11 +87,15 @@ void rotate_later(double* f, Index f_stride, Index rows, double* carried, const 
                   const double* give) {
   Pack b[Packs];
   unroll<Packs>([&](int p) { b[p] = load(carried + p * kLanes); });
-  for (Index j = 0; j < rows; ++j, f += f_stride) {
+  // Two rows at a time, so that only one addition waits for the b before it.
+  for (Index j = 0; j < rows; j += 2, f += 2 * f_stride) {
     unroll<Packs>([&](int p) {
-      Pack row = load(f + p * kLanes);
-      rotate(row, b[p], splat(take[j]), splat(give[j]));
-      store(f + p * kLanes, row);
+      double* at = f + p * kLanes;
+      const Pack first = load(at), second = load(at + f_stride);
+      const Pack given = pmul(splat(give[j]), first);
+      store(at, fma(splat(take[j]), b[p], first));
+      store(at + f_stride, fma(splat(take[j + 1]), fma(splat(give[j]), first, b[p]), second));
+      b[p] = padd(b[p], fma(splat(give[j + 1]), second, given));
     });
   }
   unroll<Packs>([&](int p) { store(carried + p * kLanes, b[p]); });
@@ -83,21 +117,24 @@ void InverseFactor::compute_rotations(MatrixSpan f, const VectorView& weights, I
     const Index rows = std::min(kChunk, size() - top);
     double* diagonal = &diagonal_[top];
     for (Index i = 0; i < updates; ++i) {
-      alignas(64) double column[kChunk], before[kChunk], after[kChunk], take[kChunk], give[kChunk];
-      const double weight = weights[i];
-      double alpha = alphas[i];
-      for (Index j = 0; j < rows; ++j) {
-        const double entry = column[j] = f(top + j, i);
-        before[j] = alpha;
-        after[j] = alpha += (weight * entry) * (diagonal[j] * entry);
+      alignas(64) double take[kChunk], give[kChunk];
+      const Pack weight = splat(weights[i]);
+      Pack alpha = splat(alphas[i]);
+      for (Index j = 0; j < rows; j += kLanes) {
+        const Pack entries = gather(&f(top + j, i), f.outerStride(), kEachLane);
+        const Pack weighted = pmul(weight, entries), given = pmul(load(diagonal + j), entries);
+        const Pack terms = pmul(weighted, given), earlier = sums_before(terms);
+        const Pack before = padd(alpha, earlier), after = padd(before, terms);
+        alpha = padd(alpha, splat_last(padd(earlier, terms), kEachLane));
+        const Pack taken = pdiv(pnegate(weighted), before);
+        double* saved = &rotations_[((top + j) / 8 * updates + i) * 16 + j % 8];
+        store(saved, taken);
+        store(take + j, taken);
+        store(saved + 8, given);
+        store(give + j, given);
+        store(diagonal + j, pmul(load(diagonal + j), pdiv(before, after)));
       }
-      alphas[i] = alpha;
-      for (Index j = 0; j < rows; j += 8) {
-        double* saved = &rotations_[((top + j) / 8 * updates + i) * 16];
-        line(saved) = line(take + j) = -weight * line(column + j) / line(before + j);
-        line(saved + 8) = line(give + j) = line(diagonal + j) * line(column + j);
-        line(diagonal + j) *= line(before + j) / line(after + j);
-      }
+      alphas[i] = pfirst(alpha);
       for (Index col = (i + 1) / kLanes * kLanes; col < updates; col += kLaterPacks * kLanes) {
         with_constant<kLaterPacks>(ceil_div(updates - col, kLanes), [&](auto packs) {
           rotate_later<packs()>(&f(top, col), f.outerStride(), rows, &carried_(i, col), take, give);

@@ -20,15 +20,6 @@ double usable_bytes() {
   return bytes;
 }
 
-void ask_for_huge_pages([[maybe_unused]] double* data, [[maybe_unused]] Index size) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::uintptr_t kPage = 4096;
-  if (size < (1 << 18)) return;
-  const auto start = (reinterpret_cast<std::uintptr_t>(data) + kPage) & ~(kPage - 1);
-  madvise(reinterpret_cast<void*>(start), size * sizeof(double) - kPage, MADV_HUGEPAGE);
-#endif
-}
-
 double gigabytes(double bytes) { return std::round(bytes / 1e8) / 10; }
 
 }  // namespace
@@ -42,16 +33,25 @@ void require_memory(double doubles, Index dimension, const char* remedy) {
                          " GB: ", remedy));
 }
 
+void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::uintptr_t kPage = 4096;
+  if (bytes < (1 << 21)) return;
+  const auto start = (reinterpret_cast<std::uintptr_t>(data) + kPage) & ~(kPage - 1);
+  madvise(reinterpret_cast<void*>(start), bytes - kPage, MADV_HUGEPAGE);
+#endif
+}
+
 Vector large_zeros(Index size) {
   Vector values(size);
-  ask_for_huge_pages(values.data(), size);
+  prefer_huge_pages(values.data(), size * sizeof(double));
   values.setZero();
   return values;
 }
 
 Matrix large_matrix(Index rows, Index columns) {
   Matrix values(rows, columns);
-  ask_for_huge_pages(values.data(), values.size());
+  prefer_huge_pages(values.data(), values.size() * sizeof(double));
   return values;
 }
 

@@ -22,7 +22,8 @@ class TooLarge : public std::bad_alloc {
 void require_memory(double doubles, Index dimension,
                     const char* remedy = "pass sketch=k, which needs O(k * dim)");
 
-// On huge pages, where the array is large enough to gain from them.
+// Huge pages, where an array is large enough to gain from them. Ask before it is first written.
+void prefer_huge_pages(void* data, std::size_t bytes);
 Vector large_zeros(Index size);
 Matrix large_matrix(Index rows, Index columns);  // not initialised
 

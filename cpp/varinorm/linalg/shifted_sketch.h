@@ -19,7 +19,11 @@ class ShiftedSketch final : public ShiftedStore {
   Vector combine(const VectorView& x, double scale, const Matrix& c) const override;
   Vector map_spectrum(const VectorView& v, const SpectralChange& change) override;
   Matrix dense() override;
-  double dropped() const override { return dropped_; }
+  bool compact() const override { return true; }
+  double dropped() override {
+    prepare();
+    return dropped_;
+  }
 
  private:
   double lowest() const override { return ridge_ + dropped_; }

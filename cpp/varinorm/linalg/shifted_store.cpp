@@ -23,7 +23,9 @@ void ShiftedStore::reserve_rows(Index count) {
   // The spare columns keep rows from sharing cache sets.
   if (rows_.rows() >= count) return;
   Matrix larger = large_matrix(count, round_up(dimension_, 16) + 8);
-  if (rows_.rows() > 0) larger.topRows(pending_) = rows_.topRows(pending_);
+  if (const Index kept = std::min(pending_, rows_.rows()); kept > 0) {
+    larger.topRows(kept) = rows_.topRows(kept);
+  }
   rows_ = std::move(larger);
 }
 

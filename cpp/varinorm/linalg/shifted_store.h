@@ -63,8 +63,10 @@ class ShiftedStore {
   virtual Vector map_spectrum(const VectorView& v, const SpectralChange& change) = 0;  // of A
   virtual Matrix dense() = 0;                                                          // A
 
+  virtual bool compact() const { return false; }  // whether it holds far fewer than d^2 numbers
+
   // G stands between the true one and that plus dropped * I.
-  virtual double dropped() const { return 0; }
+  virtual double dropped() { return 0; }
 
   void scale(double factor);  // of G
   void reset();

@@ -84,9 +84,13 @@ Index TriangularStore::rows_taken(Index offered) const {
 TriangularStore::Duals TriangularStore::solve_padded(const VectorView& b, double* out) const {
   const Index size = factor_.size(), parts = factor_.parts();
   row_.head(dimension_) = b;
+  backwards_ = !backwards_;
   const auto task = [&](Index i) {
     if (i == 0) return correct(directions_, pending_, gains_.data(), row_.data(), size, out);
-    factor_.apply(i - 1, row_.data(), whitened_row_.data(), &partial_sums_(i - 1, 0));
+    // Every other pass takes each half in reverse, so that a core starts on what it still caches.
+    const Index half = parts / 2;
+    const Index part = backwards_ && parts > 2 ? (i <= half ? half - i : parts + half - i) : i - 1;
+    factor_.apply(part, row_.data(), whitened_row_.data(), &partial_sums_(part, 0));
   };
   if (parts > 1 && !factor_.is_identity()) {
     parallel_for(parts + 1, task);

@@ -59,6 +59,7 @@ class TriangularStore final : public RowStore {
   Matrix copies_, columns_, scaled_, partial_grams_;  // scratch for a block
   mutable Vector row_, whitened_row_;                 // scratch for one row
   mutable Matrix partial_sums_;
+  mutable bool backwards_ = false;
 };
 
 }  // namespace varinorm

@@ -23,6 +23,9 @@ class Metric {
   // Whether learning a gradient g adds exactly g g' to M.
   virtual bool learns_by_rank_one() const { return false; }
 
+  // Whether it is a sketch, beside which a domain must not hold d^2 numbers.
+  virtual bool compact() const { return false; }
+
   // These two need a quadratic norm, and take O(d^3) unless it knows better.
   virtual Matrix dense() const;
   // The vector whose coordinates along the eigenvectors of M are those of v, as changed.

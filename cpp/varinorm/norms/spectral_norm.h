@@ -18,6 +18,7 @@ class SpectralNorm final : public Norm {
     out = store_->apply_inverse(x);
   }
   void solve(const VectorView& b, VectorSpan out) const override { out = store_->apply(b); }
+  bool compact() const override { return store_->compact(); }
   Matrix dense() const override;
   Vector map_spectrum(const VectorView& v, const SpectralChange& change) const override;
 
