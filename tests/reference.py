@@ -23,6 +23,13 @@ def metric(norm, gram, scale):
     return scale * matrix_power(scale**2 * identity + gram, 0.5)
 
 
+def shrink(rows, kept):
+    """One step of Frequent Directions: the new rows, and what came off each squared value."""
+    _, singular, axes = np.linalg.svd(rows, full_matrices=False)
+    delta = singular[kept] ** 2
+    return np.sqrt(singular[:kept] ** 2 - delta)[:, None] * axes[:kept], delta
+
+
 class Bettor:
     def __init__(self, rule="ons", wealth=1.0):
         self.rule, self.wealth = rule, wealth
@@ -52,6 +59,7 @@ class Learner:
         lipschitz=None,
         wealth=1.0,
         start=None,
+        sketch=None,
         bettor="ons",
         reduction="tight",
     ):
@@ -59,6 +67,7 @@ class Learner:
         self.epsilon, self.rule, self.reduction = wealth, bettor, reduction
         self.start = np.zeros(dim) if start is None else np.asarray(start, dtype=float)
         self.learns_scale = lipschitz is None
+        self.sketch = sketch
         self.lengths = []
         self.clipped = self.restarts = 0
         self.exact_loss, self.exact_sum = 0.0, np.zeros(dim)
@@ -68,6 +77,7 @@ class Learner:
         self.scale = self.first_scale = scale
         self.bettor = Bettor(self.rule, self.epsilon * scale)
         self.theta, self.gram = np.zeros(self.dim), np.zeros((self.dim, self.dim))
+        self.rows, self.dropped = np.zeros((0, self.dim)), 0.0
         self.dual_sum = self.removed = self.coin_sum = self.coin_squares = 0.0
         self.loss, self.gradient_sum = 0.0, np.zeros(self.dim)
         self.aim()
@@ -117,7 +127,7 @@ class Learner:
         self.coin_squares += coin**2
         self.dual_sum += self.dual_length(surrogate) ** 2
         self.theta += surrogate
-        self.gram += np.outer(g, g)
+        self.learn_matrix(g)
         if dual > SLACK:
             self.clipped += 1
             self.bettor.wealth += self.epsilon * self.scale
@@ -130,6 +140,16 @@ class Learner:
         elif lost_at_cap:
             self.restart(self.scale)
         return self.point
+
+    def learn_matrix(self, g):
+        if self.sketch is None or self.sketch >= self.dim:
+            self.gram += np.outer(g, g)
+            return
+        self.rows = np.vstack([self.rows, g])
+        if len(self.rows) == 2 * self.sketch:
+            self.rows, delta = shrink(self.rows, self.sketch)
+            self.dropped += delta
+        self.gram = self.rows.T @ self.rows + self.dropped * np.eye(self.dim)
 
     def restart(self, scale):
         self.restarts += 1
