@@ -1,14 +1,46 @@
 """Online learning with full-matrix preconditioning and nothing to tune."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from varinorm import linalg
+from varinorm import baselines, bounds, domains, linalg, norms
 from varinorm._core import num_threads, set_num_threads
 from varinorm._files import load
+from varinorm.bettor import CoinBettor
+from varinorm.domains import Ball, Box, ConvexSet, Domain, L1Ball, Polytope, Simplex
 from varinorm.learner import Learner, LearnerState
+from varinorm.norms import Norm, PNorm
+
+if TYPE_CHECKING:
+    from varinorm.estimators import OnlineClassifier, OnlineRegressor
+    from varinorm.merging import merge
 
 __version__ = "0.1.0"
+__all__ = [
+    "Ball",
+    "Box",
+    "CoinBettor",
+    "ConvexSet",
+    "Domain",
+    "L1Ball",
+    "Learner",
+    "LearnerState",
+    "Norm",
+    "OnlineClassifier",
+    "OnlineRegressor",
+    "PNorm",
+    "Polytope",
+    "Simplex",
+    "baselines",
+    "bounds",
+    "domains",
+    "linalg",
+    "load",
+    "merge",
+    "norms",
+    "num_threads",
+    "set_num_threads",
+]
 
 # Imported on first use: scikit-learn alone takes longer to import than most files take to fit.
 _LAZY = {
@@ -17,10 +49,13 @@ _LAZY = {
     "merge": "varinorm.merging",
 }
 
-__all__ = ["Learner", "LearnerState", "linalg", "load", "num_threads", "set_num_threads"]
+if not TYPE_CHECKING:  # a type checker would take any name for an attribute
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'varinorm' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'varinorm' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -36,11 +36,6 @@ void check_pairing(const std::string& name, const Domain* domain, Index sketch) 
   if (sketch > 0 && name != "full" && name != "adagrad") {
     throw std::invalid_argument("sketch= needs norm='full' or norm='adagrad'");
   }
-  if (sketch > 0 && domain && !domain->uses_spectrum()) {
-    throw std::invalid_argument(
-        "sketch= works with a Ball or no domain: other sets need the dense matrix. Leave sketch "
-        "out, or use norm='diagonal'");
-  }
 }
 
 }  // namespace
