@@ -48,6 +48,9 @@ class RowStore {
   virtual void solve(const VectorView& b, VectorSpan out) const = 0;     // M^-1 b
   virtual void multiply(const VectorView& x, VectorSpan out) const = 0;  // M x
 
+  // Rows R and a diagonal such that M = diagonal + R'R.
+  virtual Matrix root(Vector& diagonal) const;
+
   virtual void raise_diagonal(const VectorView& increments) = 0;  // each at least 0
   virtual void scale(double factor) = 0;
   virtual void grow(Index dimension, double floor) = 0;  // new coordinates get this diagonal

@@ -130,6 +130,11 @@ void SketchStore::multiply(const VectorView& x, VectorSpan out) const {
   add_rows(out, rows(), loads);
 }
 
+Matrix SketchStore::root(Vector& diagonal) const {
+  diagonal = inverse_floor_.cwiseInverse();
+  return rows();
+}
+
 void SketchStore::raise_diagonal(const VectorView& increments) {
   auto products = products_.topLeftCorner(size_, size_);
   // Subtracting a column's share is exact enough unless its floor leaps; then all is summed afresh.

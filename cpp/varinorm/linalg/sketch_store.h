@@ -31,11 +31,10 @@ class SketchStore final : public RowStore {
   void reset(double floor) override;
   void transfer(const Archive& archive) override;
 
-  // M is diag(floor()) + rows()' rows().
-  Vector floor() const { return inverse_floor_.cwiseInverse(); }
-  MatrixView rows() const { return rows_.topLeftCorner(size_, dimension()); }
+  Matrix root(Vector& diagonal) const override;
 
  private:
+  MatrixView rows() const { return rows_.topLeftCorner(size_, dimension()); }
   void factorise_from(Index first);
   void shrink();
   auto lower() const { return factor_.topLeftCorner(size_, size_).triangularView<Eigen::Lower>(); }

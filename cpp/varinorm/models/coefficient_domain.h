@@ -1,5 +1,5 @@
 // A constraint on the user's coefficients, as a set in the scaler's coordinates. The intercept,
-// which is coordinate 0, is free: the projection's metric is the Schur complement without it.
+// which is coordinate 0, is free.
 #pragma once
 
 #include "varinorm/domains/domain.h"
@@ -9,21 +9,28 @@ namespace varinorm {
 
 class CoefficientDomain final : public Domain {
  public:
-  CoefficientDomain(const Domain& domain, const Scaler& scaler)
-      : domain_(domain.for_dimension(scaler.features())), scaler_(scaler) {}
+  CoefficientDomain(const Domain& domain, const Scaler& scaler, bool sketched)
+      : domain_(domain.for_dimension(scaler.features())), scaler_(scaler), sketched_(sketched) {}
 
-  std::unique_ptr<Domain> for_dimension(Index) const override {
-    return std::make_unique<CoefficientDomain>(*domain_, scaler_);
+  std::unique_ptr<CoefficientDomain> fresh() const {
+    return std::make_unique<CoefficientDomain>(*domain_, scaler_, sketched_);
   }
+  std::unique_ptr<Domain> for_dimension(Index) const override { return fresh(); }
   bool contains(const VectorView& u) const override;
+  bool uses_spectrum() const override { return sketched_ && domain_->uses_spectrum(); }
   Projection project(const VectorView& v, const Metric& metric) override;
   void transfer(const Archive& archive) override { domain_->transfer(archive); }
+
+  // The last projection in the user's units, with no rounding on the way there and back.
+  const Vector& coefficients() const { return coefficients_; }
 
  private:
   Vector units() const;
 
   std::unique_ptr<Domain> domain_;
   const Scaler& scaler_;
+  bool sketched_;
+  Vector coefficients_;
 };
 
 }  // namespace varinorm

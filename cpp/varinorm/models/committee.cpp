@@ -81,7 +81,7 @@ double Committee::play(const double* stored, const Lanes& duals, const Example& 
   stored -= kSeats * outputs();
 
   const double curvature =
-      weight * (example.played ? expand_about_played(example, dual) : differentiate(example));
+      weight * (example.anchor ? expand_about_anchor(example, dual) : differentiate(example));
   // The classes share M, which takes the mean of the Hessian's non-zero eigenvalues.
   const double shared = outputs() > 1 ? curvature / static_cast<double>(outputs() - 1) : curvature;
   rounds_ += 1;
@@ -124,20 +124,20 @@ double Committee::shared_curvature() const {
   return 0.5 * (at_probes_.hessian[kModerated] + at_probes_.slope_squares[kBlend]);
 }
 
-double Committee::expand_about_played(const Example& example, double dual) {
-  OutputLanes played(kSeats, outputs());
+double Committee::expand_about_anchor(const Example& example, double dual) {
+  OutputLanes anchor(kSeats, outputs());
   for (Index k = 0; k < outputs(); ++k) {
-    played.col(k).setConstant(example.played[k]);
-    played(kModerated, k) *= moderation(dual);
+    anchor.col(k).setConstant(example.anchor[k]);
+    anchor(kModerated, k) *= moderation(dual);
   }
-  loss_.observe(example.played[0] - example.target);
-  loss_.evaluate(played, example.target, at_probes_);
+  loss_.observe(example.anchor[0] - example.target);
+  loss_.evaluate(anchor, example.target, at_probes_);
   const double curvature = shared_curvature();
   const double each = curvature / static_cast<double>(std::max<Index>(outputs() - 1, 1));
   for (Index k = 0; k < outputs(); ++k) {
     const double slope = at_probes_.slopes(kBlend, k);
-    at_experts_.slopes.col(k) = slope + each * (experts_.col(k) - example.played[k]);
-    at_probes_.slopes.col(k) = slope + each * (probes_.col(k) - example.played[k]);
+    at_experts_.slopes.col(k) = slope + each * (experts_.col(k) - example.anchor[k]);
+    at_probes_.slopes.col(k) = slope + each * (probes_.col(k) - example.anchor[k]);
   }
   at_experts_.damping = at_probes_.damping.setConstant(std::max(curvature, each));
   return curvature;

@@ -21,7 +21,7 @@ struct Example {
   bool stationary;  // the rows are shuffled, so whatever follows drift gets no say
   // Null, or the scores of a projected point. The experts then learn the loss's quadratic
   // expansion about those scores.
-  const double* played = nullptr;
+  const double* anchor = nullptr;
 };
 
 class Committee {
@@ -67,7 +67,7 @@ class Committee {
  private:
   void resize_scratch();
   double differentiate(const Example& example);
-  double expand_about_played(const Example& example, double dual);
+  double expand_about_anchor(const Example& example, double dual);
   double shared_curvature() const;
   void follow_levels(const Example& example);
   void bet(const double* stored, double dual, double weight, double* steps);

@@ -1,7 +1,7 @@
 // The committee under a constraint. Its experts stay free, and the model is their blend projected
-// in the norm of M. They learn the loss's quadratic expansion about that model, whose constrained
-// minimum is just that projection. The squared loss is its own expansion, so it needs a projection
-// only when the model is read.
+// in the norm of M. They learn the loss's quadratic expansion about a recent such model, the
+// anchor, and the projection is just the constrained minimum of those expansions. The squared loss
+// is its own expansion, so it needs a projection only when the model is read.
 #pragma once
 
 #include "varinorm/models/coefficient_domain.h"
@@ -11,16 +11,20 @@ namespace varinorm {
 
 class ConstrainedForm final : public Form {
  public:
-  ConstrainedForm(std::unique_ptr<MixtureForm> free, const Domain& domain, const Scaler& scaler);
+  ConstrainedForm(std::unique_ptr<MixtureForm> free, const Domain& domain, const Scaler& scaler,
+                  bool sketched);
 
   bool sparse() const override { return free_->sparse(); }
-  Index batch_size() const override { return free_->loss().squared() ? free_->batch_size() : 1; }
+  Index begin_batch() override;
   void learn(Batch& batch) override;
 
   bool predicts() const override { return false; }
   void prepare() override;
-  double coefficient(Index coordinate, Index output) const override {
-    return points_(output, coordinate);
+  double coefficient(Index feature, Index output) const override {
+    return coefficients_(output, feature);
+  }
+  double score_at_centre(Index output) const override {
+    return scaler_.constant() * points_(output, 0);
   }
 
   void restart() override;
@@ -29,10 +33,15 @@ class ConstrainedForm final : public Form {
   void transfer(const Archive& archive) override;
 
  private:
+  void reset_domains(Index outputs);
+
+  const Scaler& scaler_;
   std::unique_ptr<MixtureForm> free_;
-  std::vector<std::unique_ptr<Domain>> domains_;  // one for each output, with its own warm start
-  Matrix points_;
+  std::vector<std::unique_ptr<CoefficientDomain>> domains_;  // each output has its own warm start
+  Matrix points_, coefficients_, anchors_;                   // a row for each output
   bool projected_ = false;
+  Index rounds_ = 0, anchored_until_ = 0;
+  Matrix anchor_scores_;  // scratch: a row for each row of a batch
 };
 
 }  // namespace varinorm

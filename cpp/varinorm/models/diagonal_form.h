@@ -13,7 +13,7 @@ class DiagonalForm final : public MixtureForm {
   DiagonalForm(const Scaler& scaler, const Loss& loss, Index outputs);
 
   bool sparse() const override { return true; }
-  Index batch_size() const override { return 32; }
+  Index begin_batch() override { return 32; }
   void learn(Batch& batch) override;
 
   std::optional<Vector> diagonal() const override { return entries(); }

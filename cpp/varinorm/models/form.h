@@ -48,8 +48,9 @@ class Form {
 
   virtual bool sparse() const { return false; }
 
-  // The most rows that the next batch should have.
-  virtual Index batch_size() const { return 1; }
+  // Returns the most rows that the batch should have. Whatever may fail, as a projection may, is
+  // done here, before the scaler has seen them.
+  virtual Index begin_batch() = 0;
   virtual void learn(Batch& batch) = 0;
 
   // Whether `learn` writes the predictions, and the point can be read at no cost.
@@ -57,8 +58,8 @@ class Form {
 
   // Brings the point up to date, for the two readers below.
   virtual void prepare() = 0;
-  virtual double coefficient(Index coordinate, Index output) const = 0;
-  virtual double level(Index /*output*/) const { return 0; }  // added to the score
+  virtual double coefficient(Index feature, Index output) const = 0;  // in the user's units
+  virtual double score_at_centre(Index output) const = 0;             // in the scaler's
 
   // Forgets everything. The scaler has been calibrated afresh.
   virtual void restart() = 0;

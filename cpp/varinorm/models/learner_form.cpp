@@ -12,7 +12,8 @@ LearnerForm::LearnerForm(const Scaler& scaler, const Loss& loss, Index outputs, 
 }
 
 void LearnerForm::start_at(Matrix starts) {
-  const auto domain = domain_ ? std::make_unique<CoefficientDomain>(*domain_, scaler_) : nullptr;
+  const auto domain =
+      domain_ ? std::make_unique<CoefficientDomain>(*domain_, scaler_, sketch_ > 0) : nullptr;
   std::vector<std::unique_ptr<CertifiedLearner>> learners;
   for (Index k = 0; k < starts.rows(); ++k) {
     LearnerOptions options;
@@ -39,8 +40,12 @@ void LearnerForm::prepare() {
   prepared_ = true;
 }
 
-void LearnerForm::learn(Batch& batch) {
+Index LearnerForm::begin_batch() {
   prepare();
+  return 1;
+}
+
+void LearnerForm::learn(Batch& batch) {
   const Example& example = batch.examples[0];
   const auto row = batch.dense.row(0);
   for (Index k = 0; k < points_.rows(); ++k) {

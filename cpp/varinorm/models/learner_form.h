@@ -14,12 +14,16 @@ class LearnerForm final : public Form {
   LearnerForm(const Scaler& scaler, const Loss& loss, Index outputs, std::string norm, Index sketch,
               const Domain* domain);
 
+  Index begin_batch() override;
   void learn(Batch& batch) override;
 
   bool predicts() const override { return domain_ == nullptr; }
   void prepare() override;
-  double coefficient(Index coordinate, Index output) const override {
-    return points_(output, coordinate);
+  double coefficient(Index feature, Index output) const override {
+    return points_(output, feature + 1) * scaler_.coefficient_unit(feature);
+  }
+  double score_at_centre(Index output) const override {
+    return scaler_.constant() * points_(output, 0);
   }
 
   void restart() override;

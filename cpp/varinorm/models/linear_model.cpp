@@ -138,13 +138,13 @@ void LinearModel::catch_up() {
 }
 
 void LinearModel::enqueue(const Rows& rows, Index t, Example example, bool fresh, double* scores) {
+  if (batch_.count() == 0) batch_size_ = form_->begin_batch();
   const std::optional<double> target = scaler_.standardise_target(example.target, fresh);
   if (!target) return;
   example.target = *target;
   example.weight = scaler_.standardise_weight(example.weight);
 
   const Index slot = batch_.count();
-  if (slot == 0) batch_size_ = form_->batch_size();
   if (batch_.predictions.rows() <= slot)
     batch_.make_room(batch_size_, form_->sparse() ? 0 : features() + 1, outputs());
   if (form_->sparse()) {
@@ -167,12 +167,7 @@ void LinearModel::enqueue(const Rows& rows, Index t, Example example, bool fresh
 
 void LinearModel::flush() {
   if (batch_.count() == 0) return;
-  try {
-    form_->learn(batch_);
-  } catch (...) {  // a projection failed, in a batch of one row
-    batch_.clear();
-    throw;
-  }
+  form_->learn(batch_);
   for (Index t = 0; t < batch_.count(); ++t) {
     double* scores = batch_.destinations[t];
     for (Index k = 0; scores && k < outputs(); ++k)
@@ -186,19 +181,11 @@ void LinearModel::prepare() {
   form_->prepare();
 }
 
-double LinearModel::score_at_centre(Index output) const {
-  return scaler_.user_score(scaler_.constant() * form_->coefficient(0, output) +
-                            form_->level(output));
-}
-
-double LinearModel::coefficient(Index feature, Index output) const {
-  return form_->coefficient(feature + 1, output) * scaler_.coefficient_unit(feature);
-}
-
 void LinearModel::score_row(const Rows& rows, Index t, double* out) const {
-  for (Index k = 0; k < outputs(); ++k) out[k] = score_at_centre(k);
+  for (Index k = 0; k < outputs(); ++k) out[k] = scaler_.user_score(form_->score_at_centre(k));
   scaler_.for_each_deviation(rows, t, [&](Index i, double deviation) {
-    for (Index k = 0; deviation != 0 && k < outputs(); ++k) out[k] += coefficient(i, k) * deviation;
+    for (Index k = 0; deviation != 0 && k < outputs(); ++k)
+      out[k] += form_->coefficient(i, k) * deviation;
   });
 }
 
@@ -206,7 +193,7 @@ Matrix LinearModel::coefficients() {
   prepare();
   Matrix result(outputs(), features());
   for (Index i = 0; i < features(); ++i) {
-    for (Index k = 0; k < outputs(); ++k) result(k, i) = coefficient(i, k);
+    for (Index k = 0; k < outputs(); ++k) result(k, i) = form_->coefficient(i, k);
   }
   return result;
 }
@@ -215,9 +202,9 @@ Vector LinearModel::intercepts() {
   prepare();
   Vector result(outputs());
   for (Index k = 0; k < outputs(); ++k) {
-    result[k] = score_at_centre(k);
+    result[k] = scaler_.user_score(form_->score_at_centre(k));
     for (const Index i : scaler_.centred_columns())
-      result[k] -= coefficient(i, k) * scaler_.centre(i);
+      result[k] -= form_->coefficient(i, k) * scaler_.centre(i);
   }
   return result;
 }

@@ -62,9 +62,7 @@ class LinearModel {
   void become(LinearModel& other);
   void learn_first_rows(const FirstRows& first, bool stationary);
 
-  void prepare();  // for the three readers below
-  double coefficient(Index feature, Index output) const;
-  double score_at_centre(Index output) const;
+  void prepare();  // to be read
   void score_row(const Rows& rows, Index t, double* out) const;
 
   ModelOptions options_;

@@ -13,7 +13,7 @@ MixtureForm::MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs)
 Vector MixtureForm::point(Index output) {
   prepare();
   Vector point = stored().middleCols<kSeats>(output * kSeats) * blend_.matrix();
-  if (scaler_.constant() != 0) point[0] += level(output) / scaler_.constant();
+  if (scaler_.constant() != 0) point[0] += committee_.level(output) / scaler_.constant();
   return point;
 }
 

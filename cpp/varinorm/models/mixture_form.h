@@ -13,10 +13,12 @@ class MixtureForm : public Form, public Metric {
   const Loss& loss() const { return committee_.loss(); }
 
   void prepare() final { blend_ = committee_.blend(); }
-  double coefficient(Index coordinate, Index output) const final {
-    return (simd::line(&stored_(coordinate, output * kSeats)) * blend_).sum();
+  double coefficient(Index feature, Index output) const final {
+    return blended(feature + 1, output) * scaler_.coefficient_unit(feature);
   }
-  double level(Index output) const final { return committee_.level(output); }
+  double score_at_centre(Index output) const final {
+    return scaler_.constant() * blended(0, output) + committee_.level(output);
+  }
 
   // The model's point, with the level in its intercept.
   Vector point(Index output);
@@ -47,6 +49,9 @@ class MixtureForm : public Form, public Metric {
   bool untouched_ = true;
 
  private:
+  double blended(Index coordinate, Index output) const {
+    return (simd::line(&stored_(coordinate, output * kSeats)) * blend_).sum();
+  }
   double endowment() const { return 6 * std::sqrt(scaler_.row_squares()); }
 
   Lanes blend_ = Lanes::Zero();

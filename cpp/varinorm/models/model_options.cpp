@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "varinorm/linalg/memory.h"
+#include "varinorm/linalg/sketch_store.h"
 #include "varinorm/linalg/triangular_store.h"
 #include "varinorm/models/constrained_form.h"
 #include "varinorm/models/diagonal_form.h"
@@ -28,6 +29,11 @@ void ModelOptions::check() const {
         norm, "'"));
   }
   if (sketch < 0) throw std::invalid_argument(message("sketch must be at least 1, got ", sketch));
+  if (sketch > 0 && domain && !domain->uses_spectrum()) {
+    throw std::invalid_argument(
+        "sketch= works with a Ball or no domain; for other sets leave it out, or use "
+        "norm='diagonal'");
+  }
   if (sketch > 0 && !takes_sketch) {
     throw std::invalid_argument(
         message("sketch needs norm='full' or 'adagrad', got norm='", norm, "'"));
@@ -91,12 +97,16 @@ std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout, cons
   if (layout == Layout::kDiagonal) {
     form = std::make_unique<DiagonalForm>(scaler, loss, outputs);
   } else {
-    if (sketch > 0) throw std::invalid_argument("sketch is not available yet");
-    form = std::make_unique<StoreForm>(
-        scaler, loss, outputs, std::make_unique<TriangularStore>(dimension, scaler.floor()), false);
+    std::unique_ptr<RowStore> store;
+    if (sketch > 0) {
+      store = std::make_unique<SketchStore>(dimension, sketch, scaler.floor());
+    } else {
+      store = std::make_unique<TriangularStore>(dimension, scaler.floor());
+    }
+    form = std::make_unique<StoreForm>(scaler, loss, outputs, std::move(store), sketch > 0);
   }
   if (!options.domain) return form;
-  return std::make_unique<ConstrainedForm>(std::move(form), *options.domain, scaler);
+  return std::make_unique<ConstrainedForm>(std::move(form), *options.domain, scaler, sketch > 0);
 }
 
 }  // namespace varinorm

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "varinorm/linalg/dense.h"
 #include "varinorm/linalg/product.h"
 
 namespace varinorm {
@@ -132,13 +131,8 @@ double StoreForm::prior_share() const { return loss().classifies() && outputs() 
 //   (H_own + H_other - P) (merged - own) = H_other (other - own) + P own.
 void StoreForm::merge(Form& form, const CoordinateChange& change) {
   auto& other = static_cast<StoreForm&>(form);
-  Vector diagonal(dimension_);
-  diagonal.setZero();
-  Matrix rows(dimension_, dimension_);
-  for (Index i = 0; i < dimension_; ++i)
-    other.multiply(Vector::Unit(dimension_, i), rows.row(i).transpose());
-  const Eigenpairs pairs = eigh(rows);
-  rows = pairs.values.cwiseMax(0).cwiseSqrt().asDiagonal() * pairs.vectors;
+  Vector diagonal;
+  Matrix rows = other.store_->root(diagonal);
   change.apply_to_rows(rows);
   rows *= std::sqrt(change.weight_ratio);
   const Vector squares = change.weight_ratio * change.ratios.cwiseAbs2();

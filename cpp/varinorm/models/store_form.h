@@ -16,7 +16,7 @@ class StoreForm final : public MixtureForm {
   StoreForm(const Scaler& scaler, const Loss& loss, Index outputs, std::unique_ptr<RowStore> store,
             bool sketched);
 
-  Index batch_size() const override { return store_->rows_taken(store_->capacity()); }
+  Index begin_batch() override { return store_->rows_taken(store_->capacity()); }
   void learn(Batch& batch) override;
 
   void multiply(const VectorView& x, VectorSpan out) const override { store_->multiply(x, out); }
