@@ -224,5 +224,6 @@ def test_sorted_targets_are_told_from_runs_and_chance():
     assert looks_sorted(-np.sort(random.normal(size=100)))
     assert looks_sorted(np.repeat([0.0, 1, 0, 1], 1_000))
     assert not looks_sorted(np.repeat(random.integers(2, size=500), 10) * 1.0)
+    assert not looks_sorted(Coded(np.arange(100), random.normal(size=100).tolist()))
     assert not looks_sorted(random.normal(size=100).cumsum())
     assert not looks_sorted(1.0 * (random.random(5_000) < 0.002))

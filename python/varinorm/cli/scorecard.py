@@ -12,7 +12,7 @@ from varinorm.columns.arrays import Floats
 from varinorm.readers.batches import Batch
 
 # The learning curve is sampled at these row counts, so its size is bounded.
-CURVE_ROWS = np.unique(np.geomspace(1, 1e13, 1_500).astype(np.int64))
+CURVE_ROWS = np.array(sorted({int(1.02**power) for power in range(1_500)}))
 WITNESS_ROWS = 2_000
 
 

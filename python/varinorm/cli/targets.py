@@ -54,7 +54,7 @@ def choose_task(target: Column, name: str) -> tuple[str, str]:
     if kind != "number":
         return "classification", "the labels are words"
     if len(seen) <= 2:
-        return "classification", "there are two distinct labels"
+        return "classification", "there are no more than two labels"
     if len(seen) <= MOST_GUESSED_CLASSES and not any(map(_is_fraction, seen)):
         return (
             "regression",

@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeGuard
 
 import numpy as np
 
@@ -109,6 +109,8 @@ class TableEncoding:
             cells = table[column.name]
             if column.kind == "empty":
                 column.kind = kind_of(cells, self.empty_words)
+            if column.fill is not None and _all_finite(cells):
+                continue
             if column.kind == "number":
                 self._extend_numbers(column, self._numbers(column, cells))
             elif column.kind == "text":
@@ -120,14 +122,18 @@ class TableEncoding:
             if not column.used:
                 continue
             if column.kind == "text":
-                cells = as_coded(table[column.name])
-                names = [_category(cell, self.empty_words) for cell in cells.cells]
-                features = np.array([column.categories.get(n, -1) for n in names])[cells.codes]
+                coded = as_coded(table[column.name])
+                names = [_category(cell, self.empty_words) for cell in coded.cells]
+                features = np.array([column.categories.get(n, -1) for n in names])[coded.codes]
                 if unknown := np.count_nonzero(features < 0):
                     self.surprises[f"unknown categories in {column.name!r}"] += int(unknown)
                 entries.append((features, np.ones(rows)))
                 continue
-            numbers = self._numbers(column, table[column.name])
+            cells = table[column.name]
+            if column.empty_feature < 0 and _all_finite(cells):
+                entries.append((column.feature, cells))
+                continue
+            numbers = self._numbers(column, cells)
             empty = np.isnan(numbers)
             if empty.any():
                 if column.fill is None:
@@ -192,6 +198,10 @@ def kind_of(cells: Column, empty_words: Collection[str] = ()) -> Kind:
     distinct = len(words) + len(numbers)
     unique = distinct > max(FEW_CATEGORIES, 0.9 * (words.total() + numbers.total()))
     return "identifier" if unique else "text"
+
+
+def _all_finite(cells: Column) -> TypeGuard[Floats]:
+    return not isinstance(cells, Coded) and bool(np.isfinite(cells).all())
 
 
 def _category(cell: Cell, empty_words: Collection[str]) -> str:

@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from varinorm._core import num_threads
 from varinorm.columns.arrays import Coded, Column, Integers
 from varinorm.columns.cells import EMPTY_MARKS, find_decimal_mark, is_plain_number, read_cell
 from varinorm.readers.arrow import read_dictionary, read_numbers
@@ -24,6 +25,7 @@ from varinorm.readers.layout import find_layout, read_records
 from varinorm.readers.source import Source, count_lines, decode, end_of_lines
 
 LONGEST_CELL_BYTES = 1 << 24
+BLOCKS_IN_A_CHUNK = 4
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -96,7 +98,8 @@ class DelimitedReader(Reader):
         number = pa.float64() if self._decimal else pa.int64()
         try:
             types = {place: number if self._numeric[place] else _TEXT for place in wanted.values()}
-            table, misfits = self._read_table(text, types)
+            threaded = num_threads() > 1 and len(text) > 1_000 * len(self.names)
+            table, misfits = self._read_table(text, types, threaded=threaded)
         except pa.ArrowInvalid:
             decode(text, self._line)
             table, misfits = self._read_table(text, dict.fromkeys(wanted.values(), _TEXT))
@@ -120,7 +123,9 @@ class DelimitedReader(Reader):
         self._line = next_line
         return batch
 
-    def _read_table(self, text: bytes, types: dict[int, Any]) -> tuple[Any, list[Any]]:
+    def _read_table(
+        self, text: bytes, types: dict[int, Any], *, threaded: bool = False
+    ) -> tuple[Any, list[Any]]:
         """The table, and the rows that have another number of cells."""
         misfits = []
 
@@ -132,8 +137,8 @@ class DelimitedReader(Reader):
             pa.py_buffer(text),
             pyarrow.csv.ReadOptions(
                 column_names=[str(place) for place in range(len(self.names))],
-                use_threads=False,  # with threads, rows have no numbers
-                block_size=len(text) + 1,
+                use_threads=threaded,
+                block_size=len(text) // (BLOCKS_IN_A_CHUNK if threaded else 1) + 1,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._delimiter,
@@ -148,6 +153,8 @@ class DelimitedReader(Reader):
                 decimal_point=self._decimal or ".",
             ),
         )
+        if threaded and misfits:  # with threads, rows have no numbers
+            return self._read_table(text, types)
         return table.combine_chunks(), misfits
 
     def _line_numbers(self, text: bytes, rows: int) -> tuple[Integers, int]:

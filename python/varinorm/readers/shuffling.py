@@ -21,7 +21,9 @@ def looks_sorted(target: Column) -> bool:
     """Whether the targets only rise, only fall, or come in a few long runs of one value each."""
     if isinstance(target, Coded):
         places = {cell: place for place, cell in enumerate(target.cells)}
-        target = np.array([places[cell] for cell in target.cells], np.float64)[target.codes]
+        wordy = any(isinstance(cell, str) for cell in target.cells)
+        values = [places[cell] for cell in target.cells] if wordy else target.cells
+        target = np.array(values, np.float64)[target.codes]
     if len(target) < FEWEST_SORTED_ROWS:
         return False
     rises = int(np.count_nonzero(target[1:] > target[:-1]))
