@@ -19,6 +19,8 @@ except ModuleNotFoundError as error:
 
 __all__ = ["OnlineClassifier", "OnlineRegressor"]
 
+_GROW_AHEAD_FROM = 1_000
+
 
 class _NamedFeatures:
     def _start(self, options: Options, labels: Labels | None) -> None:
@@ -31,7 +33,10 @@ class _NamedFeatures:
         for name, value in [*x.items(), ("the target", y), ("the weight", w)]:  # before growing
             if not (hasattr(value, "__float__") and math.isfinite(value)):
                 raise ValueError(f"{name!r} must be a finite number, not {value!r}")
-        self._model.grow(len(self._places) + len(new), labels)
+        width, room = len(self._places) + len(new), self._model.core.features
+        if width > max(room, _GROW_AHEAD_FROM) and self._model.core.form == "diagonal":
+            width += width // 4  # growing costs O(features), where a row costs O(non-zeros)
+        self._model.grow(max(width, room), labels)
         self._places.update({name: place for place, name in enumerate(new, len(self._places))})
         learn_named(self._model.core, x, self._places, y, w)
 

@@ -73,6 +73,8 @@ def _task(name: str) -> str:
 def run(args: argparse.Namespace) -> int:
     files.check_outputs([args.model, args.plot], [args.data])
     files.check_outputs([args.plot], [args.resume])
+    if args.seed < 0:
+        raise ValueError(f"--seed must not be negative, but is {args.seed}")
     if args.quantile is not None and args.loss not in (None, "quantile"):
         raise ValueError("--quantile goes with --loss quantile")
     if args.quantile is not None:
@@ -94,9 +96,10 @@ def run(args: argparse.Namespace) -> int:
             ):
                 raise
             _save(training, checkpoint, finished=False)
+            advice = "mend the file" if training.position()["fingerprint"] else "send the rest"
             raise ValueError(
-                f"{error}\nThe {training.rows_done:,} rows learned before it are kept: "
-                f"mend the file, then add --resume {checkpoint}"
+                f"{error}\nThe first {training.rows_done:,} rows were learned and are kept: "
+                f"{advice}, and add --resume {checkpoint}"
             ) from error
         if not (training.scorecard and training.scorecard.rows):
             if interrupted.is_set():

@@ -21,13 +21,17 @@ def progress_bar(
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        TextColumn("{task.completed:,} rows  {task.fields[status]}"),
+        TextColumn("{task.fields[status]}"),
         TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task(title, total=None, status="")
-        yield lambda done, total, status: bar.update(
-            task, completed=done, total=total, status=status
-        )
+
+        def show(done: int, expected: float | None, status: str) -> None:
+            # As a share: a total that changes would restart the estimate of the time left.
+            share, total = (done / expected, 1) if expected else (0, None)
+            bar.update(task, completed=share, total=total, status=f"{done:,} rows  {status}")
+
+        yield show

@@ -77,11 +77,7 @@ class Training:
         batches = self._labelled_batches()
         if (first := next(batches, None)) is None:
             return
-        if (
-            self._shuffle is None
-            and self.model is None
-            and looks_sorted(first.columns[self.target])
-        ):
+        if self._shuffle is None and looks_sorted(first.columns[self.target]):
             self._shuffle = True
             self.notes.append("the rows are sorted by their target, so they were shuffled")
         batches = chain([first], batches)
