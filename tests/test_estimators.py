@@ -1,8 +1,10 @@
 import copy
 import enum
 import pickle
+import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 
 import joblib
@@ -247,6 +249,39 @@ def test_copies_continue_bit_for_bit(tmp_path, task):
     for other in copies:
         assert other.get_params() == model.get_params()
         assert_same(other.partial_fit(X[301:], y[301:]), model)
+
+
+@every_task
+def test_a_domain_holds_the_coefficients_through_a_file(tmp_path, task):
+    model, X, y = problem(task)
+    model.set_params(domain=vn.Box(0, [1, 5, 5, 5])).fit(X, y).save(tmp_path / "model")
+    loaded = vn.load(tmp_path / "model")
+    assert loaded.domain == model.domain
+    assert_same(loaded.partial_fit(X, y), model.partial_fit(X, y))
+    coefficients = np.atleast_2d(model.coef_)
+    assert coefficients.min() >= 0
+    assert 0.9 < coefficients[:, 0].max() <= 1
+
+
+def test_a_set_written_in_python_is_handed_back(tmp_path):
+    model, X, y = problem("regression", n=60)
+    domain = vn.ConvexSet(lambda v: np.maximum(v, 0))
+    model.set_params(domain=domain).fit(X, y).save(tmp_path / "model")
+    with pytest.raises(ValueError, match="hand it back"):
+        vn.load(tmp_path / "model")
+    assert_same(vn.load(tmp_path / "model", domain=domain), model)
+
+
+def test_ctrl_c_keeps_the_rows_completed():
+    model, X, y = problem("regression", n=2_000, d=300)
+    rows = np.lib.stride_tricks.sliding_window_view(X.ravel(), 300)  # 600,000 of them
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(rows, rows[:, 0])
+    seen = model.n_samples_seen_
+    assert seen < len(rows)
+    assert model.partial_fit(X, X[:, 0]).n_samples_seen_ == seen + len(y)
+    assert model.score(X, X[:, 0]) > 0.9
 
 
 @pytest.mark.parametrize("loss", ["absolute", "huber", "quantile"])

@@ -36,6 +36,13 @@ def test_features_and_classes_may_come_late():
     assert sum(model.predict_proba_one({"unheard of": 1}).values()) == pytest.approx(1)
 
 
+def test_a_vocabulary_may_grow_without_end():
+    model = river.OnlineClassifier(norm="diagonal")
+    for t in range(3_000):
+        model.learn_one({f"word {t}": 1, "sign": t % 2}, t % 2)
+    assert [model.predict_one({"sign": sign, "word 7": 1}) for sign in (0, 1)] == [0, 1]
+
+
 @pytest.mark.parametrize(
     "x", [{"a": float("nan")}, {"new": float("inf")}, {"a": "text"}, {"new": None}]
 )

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from varinorm import _core, _files
+from varinorm import _core, _files, _parts
 from varinorm._labels import Labels
 from varinorm.columns.arrays import Floats
 from varinorm.columns.indexed import IndexEncoding
 from varinorm.columns.table import TableEncoding
+from varinorm.domains import core_of
 
 CLASSIFICATION_LOSSES = ("logistic", "hinge")
 REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile")
@@ -136,18 +137,18 @@ class Model:
         self.core = _new_core(self.options, features, self.labels)
         self.core.restore(arrays)
 
-    def settings(self) -> dict[str, Any]:
-        """The options as plain values."""
+    def settings(self, arrays: _files.Arrays) -> dict[str, Any]:
+        """The options as plain values. The domain's arrays are added to `arrays`."""
         plain = {
             k: v.item() if isinstance(v, np.generic) else v
             for k, v in self.options._asdict().items()
         }
-        return {**plain, "domain": None}
+        return {**plain, "domain": _parts.describe(self.options.domain, arrays, "domain")}
 
     def save(self, path: _files.PathLike) -> None:
         arrays = {_STATE + name: array for name, array in self.core.state().items()}
         header = {
-            "options": self.settings(),
+            "options": self.settings(arrays),
             "features": self.core.features,
             "names": self.names,
             "encoding": self.encoding and {"kind": self.encoding.kind, **asdict(self.encoding)},
@@ -160,6 +161,7 @@ class Model:
     @classmethod
     def restore(cls, header: _files.Header, arrays: _files.Arrays, domain: Any = None) -> Model:
         options = Options(**header["options"])
+        options = options._replace(domain=_parts.rebuild(options.domain, arrays, "domain", domain))
         labels = Labels.from_description(header["labels"]) if "labels" in header else None
         model = cls(options, header["features"], labels)
         model.core.restore(
@@ -220,7 +222,7 @@ def _new_core(options: Options, features: int, labels: Labels | None) -> _core.L
         parameter=options.huber_threshold if options.loss == "huber" else options.quantile,
         norm=options.norm,
         sketch=sketch or 0,
-        domain=options.domain,
+        domain=core_of(options.domain),
         fit_intercept=bool(options.fit_intercept),
         method=options.method,
     )

@@ -39,8 +39,8 @@ def fit(
         level = [delayed(_merge)(level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
     if (merged := level[0].compute()) is None:
         raise ValueError("there are no rows to learn")
+    merged._model.options = model._options()  # with the caller's own domain, not a copy
     model._model = merged._model
-    model.domain = merged.domain
     return model
 
 

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from varinorm._files import Arrays
 from varinorm._model import Model
 from varinorm.columns.indexed import IndexEncoding
 from varinorm.columns.table import TableEncoding
@@ -55,7 +56,9 @@ _ADVICE = {"classes": ". Give every shard the same classes= in partial_fit"}
 
 
 def _what_must_agree(model: Model) -> dict[str, Any]:
-    facts = {"task": model.task, **model.settings(), "columns": model.names}
+    arrays: Arrays = {}
+    facts = {"task": model.task, **model.settings(arrays), "columns": model.names}
+    facts["domain"] = facts["domain"], [array.tolist() for array in arrays.values()]
     facts["classes"] = None if model.labels is None else model.labels.values
     encoding = model.encoding
     facts["kind of input"] = "arrays" if encoding is None else encoding.kind

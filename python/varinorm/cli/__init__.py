@@ -16,6 +16,7 @@ COMMANDS = {
     "fit": "learn a model from a file, in one pass",
     "predict": "apply a saved model to a file",
     "inspect": "describe a saved model",
+    "compare": "race the learners and their bounds on a stream of gradients",
 }
 EXTRA_PACKAGES = ("pyarrow", "rich", "matplotlib")
 FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141

@@ -25,6 +25,10 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DATA",
         help="a CSV, TSV, LIBSVM, Parquet or .npy file, perhaps compressed; - for standard input",
     )
+    add_reading_options(parser)
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading DATA (found from the file unless given)")
     group.add_argument("--format", choices=FORMATS)
     group.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help=r"\t for a tab")
