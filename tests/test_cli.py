@@ -278,6 +278,14 @@ def test_rows_without_a_target_are_skipped_in_fit_but_predicted(fit, predict):
     assert len(predict("m data.csv")) == 2_000
 
 
+def test_dates_with_two_readings_are_reported(run):
+    days = pd.date_range("2020", periods=100)
+    points(100).assign(day=days.strftime("%d/%m/%Y"), iso=days).to_csv("data.csv", index=False)
+    words = run("fit data.csv")
+    assert "4 features" in words
+    assert "2024-01-31" in words
+
+
 def test_labels_are_written_as_text(fit, predict):
     points(classes=3).replace({"label": {0: "=1+1", 1: 'a, "b"', 2: "é"}}).to_csv("data.csv")
     fit("data.csv --model m")

@@ -44,7 +44,7 @@ def test_features_appear_as_the_stream_shows_them():
     ]
     assert second == [[5, 0, 0, 1, 0, 1, 7], [2, 0, 0, 0, 1, 0, 8]]
     unknown = {"x": column([3]), "t": column(["new"]), "late": column([None])}
-    assert encoding.encode(unknown, 1).tolist() == [[3, 0, 0, 0, 0, 0, 8]]
+    assert encoding.encode(unknown, 1).tolist() == [[3, 1, 0, 0, 0, 0, 8]]
 
 
 def test_kinds_of_column():

@@ -42,6 +42,8 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 def _describe_column(column: ColumnEncoding) -> dict[str, Any]:
     facts = {"name": column.name, "kind": column.kind, "empty_cells": column.empty_cells}
+    if column.unread_dates:
+        facts["unread_dates"] = True
     if column.kind == "text":
         facts |= {"categories": len(column.categories), "rare_cells": column.rare_cells}
     return facts
@@ -120,6 +122,8 @@ def _column_in_words(column: dict[str, Any]) -> str | None:
         remarks.append(f"text, {counted(column['categories'], 'category', 'categories')}")
         if column["rare_cells"]:
             remarks.append(f"{counted(column['rare_cells'], 'cell')} too rare to learn")
+    if column.get("unread_dates"):
+        remarks.append("dates count as numbers only if written like 2024-01-31")
     if column["empty_cells"]:
         remarks.append(counted(column["empty_cells"], "empty cell"))
     return f"{column['name']!r}: {', '.join(remarks)}" if remarks else None

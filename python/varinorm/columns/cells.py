@@ -19,7 +19,10 @@ SECONDS_A_DAY = 86_400
 
 _TRUTHS = {"true": True, "false": False}
 _INFINITIES = frozenset({"inf", "Inf", "Infinity", "-inf", "-Inf", "-Infinity"})
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
+_OTHER_DATE = re.compile(
+    r"\d\d?([-/.])\d\d?\1\d\d(\d\d)?( |$)|(\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?, )\d\d"
+)
 _DECORATED = re.compile(r"([-+(]?) ?[$€£¥]? ?(-?)([\d.,][\d., ']*?) ?[$€£¥%]?([-)]?)")
 _PLAIN = {
     mark: re.compile(rf"[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
@@ -75,11 +78,16 @@ def read_cell(text: str, decimal: str = ".") -> Cell:
         return _TRUTHS.get(text.lower(), text)
     if _ISO_DATE.match(text):
         try:
-            return days_since_1970(datetime.fromisoformat(text))
+            return days_since_1970(datetime.fromisoformat(text.replace("/", "-")))
         except ValueError:
             return text
     number = read_number(text, decimal)
     return text if number is None else number
+
+
+def is_unread_date(cell: Cell) -> bool:
+    """Dates such as 01/02/2024 stay text, as they have two readings."""
+    return isinstance(cell, str) and _OTHER_DATE.match(cell) is not None
 
 
 def show(cell: object) -> str:

@@ -26,7 +26,7 @@ from varinorm.columns.arrays import (
     as_numbers,
     is_word,
 )
-from varinorm.columns.cells import Cell, show, tidy
+from varinorm.columns.cells import Cell, is_unread_date, show, tidy
 
 MOST_CATEGORIES = 1_000  # of one column
 FEW_CATEGORIES = 32  # a column with more gives a feature only to values that recur in a batch
@@ -47,6 +47,7 @@ class ColumnEncoding:
     categories: dict[str, int] = field(default_factory=dict)
     empty_cells: int = 0
     rare_cells: int = 0  # whose category has no feature
+    unread_dates: bool = False
 
     @property
     def used(self) -> bool:
@@ -109,6 +110,7 @@ class TableEncoding:
             cells = table[column.name]
             if column.kind == "empty":
                 column.kind = kind_of(cells, self.empty_words)
+                column.unread_dates = isinstance(cells, Coded) and is_unread_date(cells.cells[0])
             if column.fill is not None and _all_finite(cells):
                 continue
             if column.kind == "number":
@@ -127,6 +129,8 @@ class TableEncoding:
                 features = np.array([column.categories.get(n, -1) for n in names])[coded.codes]
                 if unknown := np.count_nonzero(features < 0):
                     self.surprises[f"unknown categories in {column.name!r}"] += int(unknown)
+                    if not column.rare_cells:  # a row with no category at all was never learned
+                        features[features < 0] = next(iter(column.categories.values()))
                 entries.append((features, np.ones(rows)))
                 continue
             cells = table[column.name]
