@@ -11,7 +11,7 @@ from workloads import stepping, unit_rows
 @pytest.mark.parametrize("dim", [16, 64, 256, 1024])
 @pytest.mark.parametrize(("norm", "ridge", "power"), [("full", 2, 1), ("adagrad", 1, 0.5)])
 def test_ball(norm, ridge, power, dim, race, report):
-    rows, start = unit_rows(max(dim, 500), dim), np.full(dim, 3 / np.sqrt(dim))
+    rows, start = unit_rows(max(dim, 500), dim), np.full(dim, 30 / np.sqrt(dim))
     learner = vn.Learner(dim, norm, vn.Ball(1), lipschitz=1, wealth=1e-3, start=start)
     peer = peers.EighOnUnitBall(dim, ridge, power, start)
     peer.bettor.wealth = 1e-3

@@ -103,6 +103,19 @@ def test_inverse_root_loses_no_more_than_eigh(condition):
     assert ours < 1.25 * plain
 
 
+@pytest.mark.parametrize("dim", [*range(1, 60), 200, 450])
+def test_fresh_eigenpairs(dim):
+    for rows in (
+        noisy(2 * dim + 40, dim),
+        np.ones((50 + dim, dim)),
+        1e70 * noisy(dim // 3 + 1, dim),
+        np.eye(dim),
+    ):
+        spectrum = IncrementalEigh(dim)
+        spectrum.update(rows)
+        assert_eigenpairs(*spectrum.eigh(), np.eye(dim) + rows.T @ rows, 4e-15 * (dim + 2))
+
+
 def test_eigenpairs_after_every_row():
     spectrum, matrix = IncrementalEigh(12, ridge=0.5), 0.5 * np.eye(12)
     for row in noisy(700, 12):

@@ -88,20 +88,3 @@ def test_ctrl_c_keeps_the_completed_rounds(norm):
     fresh = vn.Learner(600, norm)
     fresh.run(gradients[: learner.rounds])
     assert_close(learner.step(row[0]), fresh.step(row[0]), 1e-7)
-
-
-@pytest.mark.parametrize("norm", ["adagrad", "combined"])
-def test_ctrl_c_inside_a_refresh_loses_no_round(norm, monkeypatch):
-    def interrupted(matrix):
-        raise KeyboardInterrupt
-
-    gradients, learner, fresh = noisy(300, 100), vn.Learner(100, norm), vn.Learner(100, norm)
-    with monkeypatch.context() as patch:
-        patch.setattr(np.linalg, "eigh", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            learner.run(gradients)
-    assert 0 < learner.rounds < 300
-    learner.run(gradients[learner.rounds :])
-    fresh.run(gradients)
-    assert_close(learner.point, fresh.point, 1e-8)
-    assert_close(learner.average, fresh.average, 1e-8)

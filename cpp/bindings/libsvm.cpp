@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "bindings/module.h"
-#include "bindings/named_rows.h"
 
 namespace varinorm::bindings {
 namespace {
@@ -41,7 +40,6 @@ py::dict parse(const py::bytes& chunk, std::int64_t first_line) {
 void register_libsvm(py::module_& module) {
   module.def("parse_libsvm", &parse, py::arg("chunk"), py::arg("first_line") = 1,
              "Whole lines of LIBSVM text as compressed sparse rows.");
-  register_named_rows(module);
 }
 
 }  // namespace varinorm::bindings

@@ -3,7 +3,6 @@
 #include "varinorm/learners/online_learner.h"
 #include "varinorm/linalg/eigh_update.h"
 #include "varinorm/linalg/memory.h"
-#include "varinorm/linalg/pool.h"
 #include "varinorm/linalg/product.h"
 #include "varinorm/linalg/spectral_store.h"
 #include "varinorm/linalg/triangular_store.h"
@@ -28,15 +27,6 @@ Matrix columns_to_rows(py::handle source, const char* name) {
 
 py::tuple to_numpy(Eigenpairs pairs) {
   return py::make_tuple(to_array(pairs.values), adopt(std::move(pairs.vectors)).attr("T"));
-}
-
-Eigenpairs numpy_eigh(const MatrixView& symmetric) {
-  const py::gil_scoped_acquire held;
-  const py::array view(py::dtype::of<double>(), {symmetric.rows(), symmetric.cols()},
-                       {symmetric.outerStride() * Index{sizeof(double)}, Index{sizeof(double)}},
-                       symmetric.data(), py::none());
-  const py::tuple pairs = py::module_::import("varinorm._lapack").attr("eigh")(view, num_threads());
-  return {to_vector(pairs[0], "eigenvalues"), columns_to_rows(pairs[1], "eigenvectors")};
 }
 
 py::tuple update_eigenpairs(py::handle eigenvalues, py::handle eigenvectors, py::handle g) {
@@ -203,7 +193,6 @@ void bind_eigh(py::module_& module) {
 }  // namespace
 
 void register_linalg(py::module_& module) {
-  set_large_eigh(numpy_eigh);
   module.def("eigh_update", &update_eigenpairs, py::arg("eigenvalues"), py::arg("eigenvectors"),
              py::arg("g"),
              "The eigenpairs of A + g g' from those of A, all as numpy.linalg.eigh gives them.");

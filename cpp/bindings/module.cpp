@@ -12,4 +12,5 @@ PYBIND11_MODULE(VARINORM_MODULE, module) {
   register_domains(module);
   register_models(module);
   register_libsvm(module);
+  register_named_rows(module);
 }

@@ -1,10 +1,9 @@
 // Single rows that come as dicts, as River's do. Going through NumPy would cost more than learning.
-#include "bindings/named_rows.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "bindings/models.h"
+#include "bindings/module.h"
 
 namespace varinorm::bindings {
 namespace {

@@ -31,23 +31,12 @@ void CombinedLearner::play(const Rows& gradients, double* losses, double* points
 
   for (Index t = 0; t < count; ++t) total_losses[t] = gradients.dot(t, start_);
   total_points.rowwise() = start_.transpose();
-  const auto play_part = [&](Learner& part, Index rows) {
-    part.run(gradients.slice(0, rows), part_losses.data(), points ? part_points.data() : nullptr);
+  for (const auto& part : parts_) {
+    part->run(gradients.slice(0, count), part_losses.data(), points ? part_points.data() : nullptr);
     total_losses += part_losses;
     total_points += part_points;
-  };
-  const auto catch_up = [&] {
-    const Index rows = parts_.back()->rounds() - rounds_;
-    for (std::size_t i = 0; i + 1 < parts_.size(); ++i) play_part(*parts_[i], rows);
-    rounds_ += rows;
-  };
-  try {
-    play_part(*parts_.back(), count);
-  } catch (...) {
-    catch_up();
-    throw;
   }
-  catch_up();
+  rounds_ += count;
 }
 
 Vector CombinedLearner::average() {

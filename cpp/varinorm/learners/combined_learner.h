@@ -10,7 +10,7 @@ namespace varinorm {
 
 class CombinedLearner final : public CertifiedLearner {
  public:
-  // The norms share the wealth equally. Only the last may be one that Ctrl-C can interrupt.
+  // The norms share the wealth equally.
   CombinedLearner(std::vector<std::unique_ptr<Norm>> norms, const LearnerOptions& options);
 
   void point(VectorSpan out) override;

@@ -18,10 +18,4 @@ using SpectralChange = std::function<void(const Vector& eigenvalues, Vector& coo
 // Reads the lower triangle.
 Eigenpairs eigh(const MatrixView& symmetric);
 
-// LAPACK's divide and conquer beats Eigen on all but small matrices; the bindings supply it.
-void set_large_eigh(Eigenpairs (*solver)(const MatrixView&));
-
-// Orthonormal rows whose span holds the given rows, by Householder QR: they may be dependent.
-Matrix orthonormal_rows(const MatrixView& rows);
-
 }  // namespace varinorm

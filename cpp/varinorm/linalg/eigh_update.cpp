@@ -41,12 +41,18 @@ std::vector<Index> deflate(Vector& values, Vector& z, Matrix& vectors) {
   return moved;
 }
 
+Matrix chosen_rows(const Matrix& source, const std::vector<Index>& rows) {
+  Matrix chosen = large_matrix(std::ssize(rows), source.cols());
+  for (Index i = 0; i < chosen.rows(); ++i) chosen.row(i) = source.row(rows[i]);
+  return chosen;
+}
+
 void sort_ascending(Eigenpairs& pairs) {
   if (std::is_sorted(pairs.values.begin(), pairs.values.end())) return;
   std::vector<Index> order(pairs.values.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](Index i) { return pairs.values[i]; });
-  pairs = {pairs.values(order), pairs.vectors(order, Eigen::placeholders::all)};
+  pairs = {pairs.values(order), chosen_rows(pairs.vectors, order)};
 }
 
 }  // namespace
@@ -74,8 +80,8 @@ Eigenpairs eigh_update(Eigenpairs pairs, const VectorView& g) {
       add_product(turned, inner.vectors, pairs.vectors);
       pairs.vectors = std::move(turned);
     } else {
-      add_product(turned, inner.vectors, Matrix(pairs.vectors(moved, Eigen::placeholders::all)));
-      pairs.vectors(moved, Eigen::placeholders::all) = turned;
+      add_product(turned, inner.vectors, chosen_rows(pairs.vectors, moved));
+      for (Index i = 0; i < n; ++i) pairs.vectors.row(moved[i]) = turned.row(i);
     }
   }
   pairs.values = values * root_unit * root_unit;
