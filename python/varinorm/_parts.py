@@ -16,7 +16,8 @@ def frozen(source: Any, name: str, *dimensions: int, finite: bool = True) -> Arr
     dense = source.toarray() if hasattr(source, "toarray") else source
     array = np.array(real_array(dense, name), dtype=np.float64)
     if array.ndim not in dimensions:
-        raise ValueError(f"{name} must be {max(dimensions)}-D, got shape {array.shape}")
+        kinds = " or ".join(["a number", "a vector", "a matrix"][n] for n in dimensions)
+        raise ValueError(f"{name} must be {kinds}, got shape {array.shape}")
     bad = np.atleast_1d(~np.isfinite(array) if finite else np.isnan(array))
     if bad.any():
         where = ", ".join(map(str, np.argwhere(bad)[0]))
