@@ -59,7 +59,7 @@ class NumpyLearner:
 
 
 def solvers(lower, upper, rows, limits, equalities):
-    """quadprog and daqp for lower <= w <= upper and rows @ w <= limits; the first are equalities."""
+    """For lower <= w <= upper and rows @ w <= limits, the first few rows with equality."""
     dim = rows.shape[1]
     identity = np.eye(dim)[: len(lower)]
     normals, levels = np.vstack([-rows, identity, -identity]), np.r_[-limits, lower, -upper]

@@ -39,7 +39,7 @@ void FaceMetric::resize(Index dimension) {
 void FaceMetric::attach(const Metric& metric) {
   metric_ = &metric;
   const Index n = metric.dimension();
-  if (n > 4096 && !metric.learns_by_rank_one()) {
+  if (metric.compact()) {
     forget();
     scales_.setConstant(n, std::sqrt(estimate_largest_eigenvalue(metric)));
     return;
