@@ -62,7 +62,7 @@ def test_follows_the_reference_through_changes_of_scale(kind, norm, reduction):
     assert learner.regret_bound(u) == pytest.approx(plain.regret_bound(u), rel=1e-5)
 
 
-@pytest.mark.parametrize(("norm", "sketch"), [("full", None), ("adagrad", None)])
+@pytest.mark.parametrize(("norm", "sketch"), [("full", None), ("adagrad", None), ("full", 45)])
 @pytest.mark.parametrize("kind", ["box", "simplex", "polytope"])
 def test_warm_starts_stay_exact_over_many_rounds(kind, norm, sketch):
     random = np.random.default_rng(1)
@@ -161,7 +161,7 @@ def test_a_failed_projection_loses_no_round():
     [Box(-1e-6, 1e-6), Simplex(), L1Ball(0.01), Polytope(np.ones((1, 200_000)), [-1])],
     ids=lambda domain: type(domain).__name__,
 )
-@pytest.mark.parametrize("options", [{"norm": "diagonal"}], ids=str)
+@pytest.mark.parametrize("options", [{"norm": "diagonal"}, {"sketch": 2}], ids=str)
 def test_large_dimensions_need_no_matrix(domain, options):
     gradients = np.random.default_rng(6).normal(0.5, size=(5, 200_000))
     points = points_of(vn.Learner(200_000, domain=domain, **options), gradients)
