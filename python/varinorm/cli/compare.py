@@ -147,4 +147,10 @@ def _in_words(facts: dict[str, Any]) -> str:
         f"Regret against u, the best point of the ball of radius D = {facts['radius']:g}. "
         "Lower is better."
     )
-    return "\n".join([*lines, "", *aligned(learners), "", *aligned(limits)])
+    lines += ["", *aligned(learners), ""]
+    if any(row["unconstrained"] < 0 for row in facts["learners"]):
+        lines += [
+            "Off the ball a linear loss has no floor, so a regret there can be far below 0.",
+            "",
+        ]
+    return "\n".join(lines + aligned(limits))

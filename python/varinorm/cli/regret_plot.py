@@ -15,19 +15,24 @@ MOST_POINTS = 150
 def draw(comparison: Comparison, title: str, path: str) -> None:
     figure = Figure(figsize=(13, 5.4), dpi=110, layout="constrained")
     on_ball, free, limits = figure.subplots(1, 3, width_ratios=[3, 3, 2])
-    colours = [*colormaps["tab10"](range(10)), *colormaps["Dark2"]([5, 7])]
+    # A free learner's gains can grow without limit, so only its early rounds are worth drawing.
+    curves = np.array([entrant.free for entrant in comparison.entrants])
+    top = max(curves.max(), 0)
+    shown = np.flatnonzero(curves.max(axis=0) >= -top).max(initial=0) + 2 if top else None
+    colours = [*colormaps["tab10"](range(10)), (0, 0, 0), colormaps["Dark2"](5)]
     for entrant, colour in zip(comparison.entrants, colours, strict=True):
         style = "-" if entrant.knows == "nothing" else "--"
-        free.plot(*_thinned(entrant.free), style, color=colour, label=entrant.name)
+        free.plot(*_thinned(entrant.free[:shown]), style, color=colour, label=entrant.name)
         if entrant.on_ball is not None:
             on_ball.plot(*_thinned(entrant.on_ball), style, color=colour)
-
-    # A free bettor's gains grow exponentially, and would flatten every other curve.
-    top = max(_thinned(entrant.free)[1].max() for entrant in comparison.entrants)
-    if top > 0 and free.get_ylim()[0] < -top:
+    if top and curves.min() < -top:
         free.set_ylim(-top, 1.1 * top)
+    cut = shown is not None and shown < curves.shape[1]
     on_ball.set(title="On the ball", xlabel="rounds", ylabel="regret against u")
-    free.set(title="Unconstrained", xlabel="rounds")
+    free.set(
+        title="Unconstrained, until all fall off the chart" if cut else "Unconstrained",
+        xlabel="rounds",
+    )
     for axes in (on_ball, free):
         axes.grid(alpha=0.25)
 
