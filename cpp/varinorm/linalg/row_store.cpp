@@ -1,18 +1,8 @@
 #include "varinorm/linalg/row_store.h"
 
-#include "varinorm/linalg/dense.h"
 #include "varinorm/linalg/simd.h"
 
 namespace varinorm {
-
-Matrix RowStore::root(Vector& diagonal) const {
-  diagonal.setZero(dimension());
-  Matrix whole(dimension(), dimension());
-  for (Index i = 0; i < dimension(); ++i)
-    multiply(Vector::Unit(dimension(), i), whole.row(i).transpose());
-  const Eigenpairs pairs = eigh(whole);
-  return pairs.values.cwiseMax(0).cwiseSqrt().asDiagonal() * pairs.vectors;
-}
 
 void RowStore::reserve_rows(Index capacity) {
   gram_.setZero(capacity, round_up(capacity, simd::kLine));

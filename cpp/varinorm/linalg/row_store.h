@@ -49,7 +49,7 @@ class RowStore {
   virtual void multiply(const VectorView& x, VectorSpan out) const = 0;  // M x
 
   // Rows R and a diagonal such that M = diagonal + R'R.
-  virtual Matrix root(Vector& diagonal) const;
+  virtual Matrix root(Vector& diagonal) const = 0;
 
   virtual void raise_diagonal(const VectorView& increments) = 0;  // each at least 0
   virtual void scale(double factor) = 0;

@@ -222,6 +222,22 @@ void TriangularStore::multiply(const VectorView& x, VectorSpan out) const {
   out = z.head(dimension_);
 }
 
+Matrix TriangularStore::root(Vector& diagonal) const {
+  diagonal.setZero(dimension_);
+  Matrix rows(dimension_ + pending_, dimension_);
+  parallel_for(rows.rows(), [&](Index t) {
+    Vector z = Vector::Zero(factor_.size());
+    if (t < dimension_) {
+      z[t] = 1 / std::sqrt(factor_.diagonal()[t]);
+    } else {
+      z = std::sqrt(weights_[t - dimension_]) * whitened_.col(t - dimension_);
+    }
+    factor_.solve_in_place(z);
+    rows.row(t) = z.head(dimension_);
+  });
+  return rows;
+}
+
 double TriangularStore::log_determinant() const {
   double sum = -factor_.diagonal().head(dimension_).array().log().sum();
   for (Index t = 0; t < pending_; ++t) {

@@ -29,6 +29,7 @@ class TriangularStore final : public RowStore {
 
   void solve(const VectorView& b, VectorSpan out) const override;
   void multiply(const VectorView& x, VectorSpan out) const override;
+  Matrix root(Vector& diagonal) const override;
   double log_determinant() const;
 
   // 4d^2 / 3 flops for each raised entry. Next to free until the first fold, and for a coordinate

@@ -18,7 +18,7 @@ Projection CoefficientDomain::project(const VectorView& v, const Metric& metric)
   const Vector units = this->units();
   // A metric's overall size changes no projection, and near 1 it cannot overflow.
   const double size = units.maxCoeff();
-  const CoefficientMetric reduced(metric, units / size, sketched_);
+  const CoefficientMetric reduced(metric, units / size);
   domain_->metric_replaced();
   const Projection nearest = domain_->project(v.tail(features).cwiseProduct(units), reduced);
 

@@ -9,15 +9,14 @@ namespace varinorm {
 
 class CoefficientDomain final : public Domain {
  public:
-  CoefficientDomain(const Domain& domain, const Scaler& scaler, bool sketched)
-      : domain_(domain.for_dimension(scaler.features())), scaler_(scaler), sketched_(sketched) {}
+  CoefficientDomain(const Domain& domain, const Scaler& scaler)
+      : domain_(domain.for_dimension(scaler.features())), scaler_(scaler) {}
 
   std::unique_ptr<CoefficientDomain> fresh() const {
-    return std::make_unique<CoefficientDomain>(*domain_, scaler_, sketched_);
+    return std::make_unique<CoefficientDomain>(*domain_, scaler_);
   }
   std::unique_ptr<Domain> for_dimension(Index) const override { return fresh(); }
   bool contains(const VectorView& u) const override;
-  bool uses_spectrum() const override { return sketched_ && domain_->uses_spectrum(); }
   Projection project(const VectorView& v, const Metric& metric) override;
   void transfer(const Archive& archive) override { domain_->transfer(archive); }
 
@@ -29,7 +28,6 @@ class CoefficientDomain final : public Domain {
 
   std::unique_ptr<Domain> domain_;
   const Scaler& scaler_;
-  bool sketched_;
   Vector coefficients_;
 };
 

@@ -9,10 +9,9 @@ constexpr Index kKrylovSize = 64;
 
 }  // namespace
 
-CoefficientMetric::CoefficientMetric(const Metric& metric, Vector units, bool sketched)
+CoefficientMetric::CoefficientMetric(const Metric& metric, Vector units)
     : metric_(metric),
       units_(std::move(units)),
-      sketched_(sketched),
       padded_(metric.dimension()),
       image_(padded_.size()) {}
 
@@ -46,7 +45,7 @@ const Vector& CoefficientMetric::first_column() const {
 // Ritz pairs in the span of v, M v, M^-1 v, M^2 v, ..., which nearly holds (M + mu I)^-1 v for
 // every mu (Druskin and Knizhnerman's extended Krylov space).
 Vector CoefficientMetric::map_spectrum(const VectorView& v, const SpectralChange& change) const {
-  if (!sketched_ || dimension() <= kKrylovSize) return Metric::map_spectrum(v, change);
+  if (!compact() || dimension() <= kKrylovSize) return Metric::map_spectrum(v, change);
   Matrix basis(kKrylovSize, dimension()), images(kKrylovSize, dimension());
   Vector next = v;
   Index size = 0;

@@ -9,12 +9,12 @@ namespace varinorm {
 
 class CoefficientMetric final : public Metric {
  public:
-  // A `sketched` metric is never formed as a matrix.
-  CoefficientMetric(const Metric& metric, Vector units, bool sketched);
+  CoefficientMetric(const Metric& metric, Vector units);
 
   Index dimension() const override { return units_.size(); }
   void multiply(const VectorView& x, VectorSpan out) const override;
   void solve(const VectorView& b, VectorSpan out) const override;
+  bool compact() const override { return metric_.compact(); }
   std::optional<Vector> diagonal() const override;
   Vector map_spectrum(const VectorView& v, const SpectralChange& change) const override;
 
@@ -23,7 +23,6 @@ class CoefficientMetric final : public Metric {
  private:
   const Metric& metric_;
   Vector units_;
-  bool sketched_;
   mutable Vector padded_, image_, first_column_;
 };
 

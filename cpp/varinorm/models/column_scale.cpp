@@ -58,7 +58,8 @@ void ColumnScale::set_unit(double size) {
 bool ColumnScale::admit_unusual(double size, int settling) {
   if (!std::isfinite(size)) return false;
   if (sightings == 0) {
-    set_unit(std::min(size, kMostFirstUnit));
+    set_unit(size);
+    inverse = std::max(inverse, 1 / kMostFirstUnit);
     sightings = 1;
     return size <= kMostFirstUnit;
   }

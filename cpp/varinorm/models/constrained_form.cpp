@@ -11,9 +11,9 @@ constexpr Index kAnchorShare = 32, kLongestAnchor = 48;
 }  // namespace
 
 ConstrainedForm::ConstrainedForm(std::unique_ptr<MixtureForm> free, const Domain& domain,
-                                 const Scaler& scaler, bool sketched)
+                                 const Scaler& scaler)
     : scaler_(scaler), free_(std::move(free)) {
-  domains_.push_back(std::make_unique<CoefficientDomain>(domain, scaler, sketched));
+  domains_.push_back(std::make_unique<CoefficientDomain>(domain, scaler));
   reset_domains(free_->outputs());
 }
 

@@ -11,8 +11,7 @@ namespace varinorm {
 
 class ConstrainedForm final : public Form {
  public:
-  ConstrainedForm(std::unique_ptr<MixtureForm> free, const Domain& domain, const Scaler& scaler,
-                  bool sketched);
+  ConstrainedForm(std::unique_ptr<MixtureForm> free, const Domain& domain, const Scaler& scaler);
 
   bool sparse() const override { return free_->sparse(); }
   Index begin_batch() override;

@@ -1,5 +1,6 @@
 #include "varinorm/models/diagonal_form.h"
 
+#include "varinorm/linalg/memory.h"
 #include "varinorm/models/saved_lists.h"
 
 namespace varinorm {
@@ -17,7 +18,7 @@ constexpr double kPriorShare = 0.3;
 }  // namespace
 
 DiagonalForm::DiagonalForm(const Scaler& scaler, const Loss& loss, Index outputs)
-    : MixtureForm(scaler, loss, outputs), sums_(Vector::Zero(dimension_)) {
+    : MixtureForm(scaler, loss, outputs), sums_(large_zeros(dimension_)) {
   committee_.fix_gain(kGrower, kGrowthGain);
 }
 

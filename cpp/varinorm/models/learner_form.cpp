@@ -12,8 +12,7 @@ LearnerForm::LearnerForm(const Scaler& scaler, const Loss& loss, Index outputs, 
 }
 
 void LearnerForm::start_at(Matrix starts) {
-  const auto domain =
-      domain_ ? std::make_unique<CoefficientDomain>(*domain_, scaler_, sketch_ > 0) : nullptr;
+  const auto domain = domain_ ? std::make_unique<CoefficientDomain>(*domain_, scaler_) : nullptr;
   std::vector<std::unique_ptr<CertifiedLearner>> learners;
   for (Index k = 0; k < starts.rows(); ++k) {
     LearnerOptions options;

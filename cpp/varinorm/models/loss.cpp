@@ -15,6 +15,9 @@ constexpr double kMostLogit = 60;
 // A confident mistake has no curvature, so a share of the squared slope limits its step.
 constexpr double kMistakeDamping = 0.125;
 
+// A score this near a kink is on it, so that the sign of a rounding error decides nothing.
+constexpr double kRounding = 1e-9;
+
 // A margin this near the hinge counts as curved.
 constexpr double kHingeReach = 1.5;
 
@@ -52,9 +55,9 @@ void evaluate_rival_hinge(const OutputLanes& scores, Index label, Derivatives& o
     const double margin = scores(lane, label) - best;
     out.hessian[lane] = margin < kHingeReach ? 2 : 0;
     out.slope_squares[lane] = out.damping[lane] = 0;
-    if (margin >= 1 - 1e-9) continue;
+    if (margin >= 1 - kRounding) continue;
     for (Index k = 0; k < scores.cols(); ++k) {
-      rivals += out.slopes(lane, k) = k != label && scores(lane, k) >= best - 1e-9;
+      rivals += out.slopes(lane, k) = k != label && scores(lane, k) >= best - kRounding;
     }
     out.slopes.row(lane) /= rivals;
     out.slopes(lane, label) = -1;
@@ -111,16 +114,15 @@ void Loss::evaluate_residual(const Lanes& residual, Derivatives& out) const {
   Lanes slope = residual;
   out.hessian.setOnes();
   out.damping.setOnes();
-  if (kind_ != kSquared) {
+  if (kind_ == kHuber) {
     // The standard deviation of a normal variable is 1.25 times its mean size.
-    const double above =
-        kind_ == kHuber ? 1.25 * spread_ * parameter_ : slope_unit() * (1 - parameter_);
-    const double below = kind_ == kHuber ? above : slope_unit() * parameter_;
-    // The kink is a very steep ramp, so that the sign of a rounding error decides nothing.
-    const double steepness = kind_ == kHuber ? 1 : 1e3;
-    slope = (steepness * residual).min(above).max(-below);
+    const double threshold = 1.25 * spread_ * parameter_;
+    slope = residual.min(threshold).max(-threshold);
+    out.damping = slope.abs() / residual.abs().max(1e-300);
+  } else if (kind_ == kQuantile) {
     // Damping by the residual would favour one side, and shift a quantile towards the median.
-    if (kind_ == kHuber) out.damping = slope.abs() / residual.abs().max(1e-300);
+    slope = slope_unit() * ((1 - parameter_) * (residual > kRounding).cast<double>() -
+                            parameter_ * (residual < -kRounding).cast<double>());
   }
   out.slopes.col(0) = slope;
   out.slope_squares = slope.square();
@@ -135,9 +137,9 @@ void Loss::evaluate_margin(const Lanes& score, double sign, Derivatives& out) co
     out.hessian = odds * size.square();
     out.damping = out.hessian + kMistakeDamping * size.square();
   } else {
-    size = (margin < 1 - 1e-9).cast<double>();
+    size = (margin < 1 - kRounding).cast<double>();
     out.hessian = (margin < kHingeReach).cast<double>();
-    out.damping = size / (1 - margin).max(1e-9);
+    out.damping = size / (1 - margin).max(kRounding);
   }
   out.slopes.col(0) = -sign * size;
   out.slope_squares = size.square();

@@ -1,5 +1,6 @@
 #include "varinorm/models/mixture_form.h"
 
+#include "varinorm/linalg/memory.h"
 #include "varinorm/models/saved_lists.h"
 
 namespace varinorm {
@@ -7,8 +8,9 @@ namespace varinorm {
 MixtureForm::MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs)
     : scaler_(scaler),
       committee_(loss, outputs, scaler.constant() != 0),
-      dimension_(scaler.features() + 1),
-      stored_(Matrix::Zero(dimension_, outputs * kSeats)) {}
+      stored_(0, outputs * kSeats) {
+  MixtureForm::grow(outputs);
+}
 
 Vector MixtureForm::point(Index output) {
   prepare();
@@ -57,8 +59,10 @@ void MixtureForm::restart() {
 void MixtureForm::grow(Index outputs) {
   dimension_ = scaler_.features() + 1;
   if (dimension_ > stored_.rows()) {
-    const Index rows = std::max(dimension_, stored_.rows() + stored_.rows() / 4);
-    stored_.conservativeResizeLike(Matrix::Zero(rows, stored_.cols()));
+    Matrix grown(std::max(dimension_, stored_.rows() + stored_.rows() / 4), stored_.cols());
+    prefer_huge_pages(grown.data(), grown.size() * sizeof(double));
+    grown << stored_, Matrix::Zero(grown.rows() - stored_.rows(), grown.cols());
+    stored_ = std::move(grown);
   }
   if (outputs != this->outputs()) stored_ = with_outputs(stored_, kSeats, outputs);
   committee_.grow(outputs);

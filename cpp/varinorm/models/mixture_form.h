@@ -44,7 +44,7 @@ class MixtureForm : public Form, public Metric {
 
   const Scaler& scaler_;
   Committee committee_;
-  Index dimension_;
+  Index dimension_ = 0;
   Matrix stored_;  // a row for each coordinate, and spare rows; kSeats columns for each output
   bool untouched_ = true;
 

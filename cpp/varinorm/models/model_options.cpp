@@ -29,11 +29,6 @@ void ModelOptions::check() const {
         norm, "'"));
   }
   if (sketch < 0) throw std::invalid_argument(message("sketch must be at least 1, got ", sketch));
-  if (sketch > 0 && domain && !domain->uses_spectrum()) {
-    throw std::invalid_argument(
-        "sketch= works with a Ball or no domain; for other sets leave it out, or use "
-        "norm='diagonal'");
-  }
   if (sketch > 0 && !takes_sketch) {
     throw std::invalid_argument(
         message("sketch needs norm='full' or 'adagrad', got norm='", norm, "'"));
@@ -54,7 +49,7 @@ Layout layout_for(const ModelOptions& options, Index features) {
   if (options.sketch > 0) return Layout::kSketch;
   if (options.norm == "diagonal" || options.norm == "euclidean") return Layout::kDiagonal;
   if (options.norm != "auto" || features <= kWidestDense) return Layout::kDense;
-  // Few sets can be projected on in the norm of a sketch.
+  // Projections are slow in the norm of a sketch.
   return features <= kWidestSketch && !options.domain ? Layout::kSketch : Layout::kDiagonal;
 }
 
@@ -106,7 +101,7 @@ std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout, cons
     form = std::make_unique<StoreForm>(scaler, loss, outputs, std::move(store), sketch > 0);
   }
   if (!options.domain) return form;
-  return std::make_unique<ConstrainedForm>(std::move(form), *options.domain, scaler, sketch > 0);
+  return std::make_unique<ConstrainedForm>(std::move(form), *options.domain, scaler);
 }
 
 }  // namespace varinorm

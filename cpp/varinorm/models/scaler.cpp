@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "varinorm/linalg/memory.h"
 #include "varinorm/models/saved_lists.h"
 
 namespace varinorm {
@@ -59,7 +60,9 @@ std::pair<double, double> merge_column(ColumnScale& own, const ColumnScale& othe
 }  // namespace
 
 Scaler::Scaler(Index features, bool regression, bool centred)
-    : regression_(regression), centred_(centred), columns_(features) {}
+    : regression_(regression), centred_(centred) {
+  grow(features);
+}
 
 void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
                        std::span<const double> weights) {
@@ -73,15 +76,13 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
   // Every column that has been sighted so far has a cell here.
   std::vector<double> values;
   centred_columns_.clear();
-  // Two or three rows of classes should still be told apart.
-  doubt_ = regression_ || count > 3 ? kMostExcess : 1;
-  doubt_count_ = 1;
+  toy_ = count <= 3;
+  mean_excess_ = toy_ && !regression_ ? 1 : kMostExcess;
+  excesses_ = 2;
   for (auto cell = cells.begin(); cell != cells.end();) {
     const Index i = cell->first;
     for (values.clear(); cell != cells.end() && cell->first == i; ++cell)
       values.push_back(cell->second);
-    const bool rare = values.size() >= 2 && 2 * values.size() < count;
-    if (rare) compare_sightings(values[1] / values[0]);
     columns_[i] = ColumnScale::calibrated(values, count - values.size(), centred_,
                                           ColumnScale::kFeatureSightings);
     if (columns_[i].centre != 0) centred_columns_.push_back(i);
@@ -97,7 +98,10 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
   double squares = 0;
   for (Index t = 0; t < rows.count(); ++t) {
     for_each_deviation(rows, t, [&](Index i, double deviation) {
-      if (columns_[i].admitted(deviation)) squares += std::pow(deviation * columns_[i].inverse, 2);
+      if (deviation == 0 || !columns_[i].admitted(deviation)) return;
+      const double z = std::abs(deviation) * columns_[i].inverse;
+      squares += z * z;
+      if (columns_[i].sightings == 2 && !toy_) note_excess(1 / z);
     });
   }
   row_squares_ = std::max(squares / static_cast<double>(count), 1.0);
@@ -109,22 +113,25 @@ double Scaler::floor() const {
 
 double Scaler::constant() const { return centred_ ? std::sqrt(floor() / kInterceptFloor) : 0; }
 
-double Scaler::standardise_unusual(ColumnScale& column, double deviation, bool fresh) {
+double Scaler::standardise_unusual(ColumnScale& column, double deviation, bool fresh,
+                                   double doubt) {
   if (deviation == 0) return 0;
-  if (fresh && column.sightings == 1) compare_sightings(deviation * column.inverse);
+  if (fresh && column.sightings == 1) {
+    const double ratio = std::abs(deviation) * column.inverse;
+    note_excess(ratio);
+    note_excess(1 / ratio);
+  }
   const bool fit =
       fresh ? column.admit(deviation, ColumnScale::kFeatureSightings) : column.admitted(deviation);
   if (!fit) return 0;
   const double z = deviation * column.inverse;
-  if (column.sightings == 1) return z / (doubt_ * doubt_ * doubt_);
-  return column.sightings == 2 && column.centre == 0 ? z / doubt_ : z;
+  if (column.sightings == 1) return z / (doubt * doubt * doubt);
+  return column.sightings == 2 && !toy_ ? z / doubt : z;
 }
 
-// Either could have come first, and the smaller one's excess counts as 1.
-void Scaler::compare_sightings(double ratio) {
-  const double excess = std::min(std::max(std::abs(ratio), 1 / std::abs(ratio)), kMostExcess);
-  doubt_count_ += 1;
-  doubt_ += ((1 + excess * excess) / 2 - doubt_) / doubt_count_;
+void Scaler::note_excess(double ratio) {
+  const double excess = std::clamp(ratio, 1.0, kMostExcess);
+  mean_excess_ += (excess * excess - mean_excess_) / ++excesses_;
 }
 
 std::optional<double> Scaler::standardise_target(double target, bool fresh) {
@@ -141,10 +148,13 @@ double Scaler::standardise_weight(double weight) const {
 
 bool Scaler::upset_by(const Rows& rows, Index t, double target) const {
   const double deviation = target - target_.centre;
+  const bool doubts = doubt() != 1;
   bool upset = regression_ && (target_.sightings == 0 ||
                                target_.upset_by(deviation, ColumnScale::kTargetSightings));
   for_each_deviation(rows, t, [&](Index i, double cell) {
-    upset |= columns_[i].upset_by(cell, ColumnScale::kFeatureSightings);
+    const ColumnScale& column = columns_[i];
+    upset |= column.upset_by(cell, ColumnScale::kFeatureSightings) ||
+             (doubts && column.sightings == 1 && cell != 0);
   });
   return upset;
 }
@@ -158,7 +168,13 @@ double Scaler::activity(Index i, double rows) const {
   return sightings < ColumnScale::kFeatureSightings ? sightings / std::max(rows, 1.0) : 1;
 }
 
-void Scaler::grow(Index features) { columns_.resize(features); }
+void Scaler::grow(Index features) {
+  if (const auto size = static_cast<std::size_t>(features); size > columns_.capacity()) {
+    columns_.reserve(std::max(size, columns_.size() + columns_.size() / 4));
+    prefer_huge_pages(columns_.data(), columns_.capacity() * sizeof(ColumnScale));
+  }
+  columns_.resize(features);
+}
 
 CoordinateChange Scaler::merge(const Scaler& other) {
   CoordinateChange change{Vector::Ones(features() + 1), Vector::Zero(features() + 1), 1, 0,
@@ -184,8 +200,9 @@ void Scaler::transfer(const Archive& archive) {
   archive.field("row_squares", row_squares_);
   archive.require(row_squares_ >= 1 && std::isfinite(row_squares_), "row_squares");
   archive.field("weight_unit", weight_unit_);
-  archive.field("doubt", doubt_);
-  archive.field("doubt_count", doubt_count_);
+  archive.field("toy", toy_);
+  archive.field("mean_excess", mean_excess_);
+  archive.field("excesses", excesses_);
   if (!archive.loading()) return;
   centred_columns_.clear();
   for (Index i = 0; i < features(); ++i) {

@@ -39,11 +39,12 @@ class Scaler {
   // taken note of.
   template <class Visit>
   void standardise(const Rows& rows, Index t, bool fresh, Visit&& visit) {
+    const double doubt = this->doubt();
     for_each_deviation(rows, t, [&](Index i, double deviation) {
       ColumnScale& column = columns_[i];
       const bool calm = fresh && std::abs(deviation) <= column.calm;
-      visit(i + 1,
-            calm ? deviation * column.inverse : standardise_unusual(column, deviation, fresh));
+      visit(i + 1, calm ? deviation * column.inverse
+                        : standardise_unusual(column, deviation, fresh, doubt));
     });
   }
   // None for a wild target.
@@ -72,8 +73,8 @@ class Scaler {
   void transfer(const Archive& archive);
 
  private:
-  double standardise_unusual(ColumnScale& column, double deviation, bool fresh);
-  void compare_sightings(double ratio);
+  double standardise_unusual(ColumnScale& column, double deviation, bool fresh, double doubt);
+  void note_excess(double ratio);
 
   bool regression_, centred_;
   std::vector<ColumnScale> columns_;
@@ -85,7 +86,9 @@ class Scaler {
   // One or two sightings give a good unit for an indicator or a count, and a poor one for a
   // measurement, whose next value may be many times larger. So they are learned shrunk by powers of
   // this mean, over the columns, of the squared excess of one sighting over another.
-  double doubt_ = 1, doubt_count_ = 0;
+  double doubt() const { return mean_excess_ > 2 ? mean_excess_ : 1; }
+  double mean_excess_ = 1, excesses_ = 0;
+  bool toy_ = true;  // calibrated on three rows at most, which must still teach something
 };
 
 template <class Visit>

@@ -19,6 +19,7 @@ class StoreForm final : public MixtureForm {
   Index begin_batch() override { return store_->rows_taken(store_->capacity()); }
   void learn(Batch& batch) override;
 
+  bool compact() const override { return sketched_; }
   void multiply(const VectorView& x, VectorSpan out) const override { store_->multiply(x, out); }
   void solve(const VectorView& b, VectorSpan out) const override { store_->solve(b, out); }
 
