@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.25)
 project(varinorm LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -7,14 +7,21 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(all_levels baseline v3 v4)
-else()
-  set(all_levels baseline)
-endif()
-set(VARINORM_LEVELS "${all_levels}" CACHE STRING "Vector levels to build; import picks the best")
+set(VARINORM_LEVELS all CACHE STRING "all, native, or a list of baseline, v3 and v4")
 set(VARINORM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 option(VARINORM_WERROR "Treat warnings as errors" OFF)
+
+set(levels ${VARINORM_LEVELS})
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(levels baseline)
+elseif(levels STREQUAL all)
+  set(levels baseline v3 v4)
+elseif(levels STREQUAL native)
+  try_run(ran compiled SOURCE_FROM_CONTENT level.cpp "
+    #include <cstdio>
+    #include \"${PROJECT_SOURCE_DIR}/cpp/bindings/cpu_level.h\"
+    int main() { std::fputs(highest_cpu_level(), stdout); }" RUN_OUTPUT_VARIABLE levels)
+endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
@@ -28,21 +35,26 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-ignored-attributes)
 endif()
 if(VARINORM_SANITIZE)
-  add_compile_options(-fsanitize=${VARINORM_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=${VARINORM_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -UNDEBUG)
   add_link_options(-fsanitize=${VARINORM_SANITIZE})
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/varinorm/*.cpp cpp/bindings/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/probe\\.cpp$")
 
+# With CMAKE_UNITY_BUILD, as under pip, the bindings compile as one unit and pay for pybind11 once.
+file(GLOB bindings cpp/bindings/*.cpp)
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+
 # Levels share no object file: mixing their inline functions would crash an older CPU.
-foreach(level IN LISTS VARINORM_LEVELS)
+foreach(level IN LISTS levels)
   set(target _${level})
   pybind11_add_module(${target} MODULE NO_EXTRAS ${sources})
   target_include_directories(${target} PRIVATE cpp)
   target_include_directories(${target} SYSTEM PRIVATE cpp/third_party/eigen)
   target_compile_definitions(${target} PRIVATE VARINORM_MODULE=${target})
   target_precompile_headers(${target} PRIVATE <Eigen/Core> <map> <memory> <optional> <sstream>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   target_link_libraries(${target} PRIVATE Threads::Threads)
   if(NOT level STREQUAL baseline)
     target_compile_options(${target} PRIVATE -march=x86-64-${level})

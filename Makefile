@@ -1,7 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Vector levels to build: native, or all as in a wheel.
+LEVELS ?= native
+WERROR ?= OFF
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
 PIP = $(VENV)/bin/pip --quiet
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp/varinorm cpp/bindings python -type f -not -name '*.pyc')
+BENCH = $(VENV)/bin/pytest bench --benchmark-quiet $(if $(SETS),--sets $(SETS))
 
 .PHONY: demo test bench figures lint
 
@@ -9,17 +15,21 @@ demo: $(VENV)/installed-cli
 	$(VENV)/bin/varinorm demo
 
 test: $(VENV)/installed-test
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest -q
 
-# SETS=folder adds the comparison on those data sets; `make figures` also rewrites the docs' figures.
-bench figures: $(VENV)/installed-bench
-	$(VENV)/bin/pytest bench --benchmark-quiet $(if $(SETS),--sets $(SETS)) $(if $(filter figures,$@),--record)
+# SETS=folder adds the comparisons on those data sets.
+bench: $(VENV)/installed-bench
+	$(BENCH)
+
+# The benchmarks again, and their tables and plots written into docs/.
+figures: $(VENV)/installed-bench
+	$(BENCH) --record
 
 lint: $(VENV)/installed-test
 	$(PIP) install clang-format==23.1.8 mypy==2.5.0 ruff==0.17.8
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/clang-format --dry-run --Werror $(shell find cpp tests -name '*.h' -o -name '*.cpp' | grep -v third_party)
+	$(VENV)/bin/clang-format --dry-run --Werror $$(find cpp/varinorm cpp/bindings tests -name '*.h' -o -name '*.cpp')
 	$(VENV)/bin/mypy
 
 $(VENV)/tools:
@@ -30,5 +40,6 @@ $(VENV)/tools:
 # The build folder is kept, so only the first build compiles everything.
 $(VENV)/installed-%: $(VENV)/tools $(SOURCES)
 	@echo "Building varinorm; the first time takes a few minutes."
-	PATH="$(abspath $(VENV))/bin:$$PATH" $(PIP) install --no-build-isolation --config-settings=build-dir=build/make '.[$*]'
+	$(PIP) install --no-build-isolation -C build-dir=build/make \
+		-C cmake.define.VARINORM_LEVELS=$(LEVELS) -C cmake.define.VARINORM_WERROR=$(WERROR) '.[$*]'
 	touch $@

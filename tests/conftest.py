@@ -1,6 +1,14 @@
+import pytest
 from hypothesis import settings
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=200
 )
 settings.load_profile("seeded")
+
+INTERFACE = {"cli", "columns", "compare", "docs", "estimators", "examples", "merging", "readers"}
+
+
+def pytest_itemcollected(item):
+    if item.path.stem.removeprefix("test_") in INTERFACE:
+        item.add_marker(pytest.mark.interface)

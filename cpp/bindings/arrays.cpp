@@ -170,7 +170,7 @@ Array to_array_2d(const MatrixView& values) {
   return array;
 }
 
-Array adopt(Matrix values) {
+Array adopt_matrix(Matrix values) {
   auto* owned = new Matrix(std::move(values));
   const py::capsule owner(owned, [](void* matrix) { delete static_cast<Matrix*>(matrix); });
   return Array({owned->rows(), owned->cols()}, owned->data(), owner);
@@ -190,7 +190,7 @@ Array output_array(py::handle source, const char* name, Index rows, Index column
 
 py::dict fields_to_dict(Archive::Fields fields) {
   py::dict arrays;
-  for (auto& [name, values] : fields) arrays[name.c_str()] = adopt(std::move(values));
+  for (auto& [name, values] : fields) arrays[name.c_str()] = adopt_matrix(std::move(values));
   return arrays;
 }
 

@@ -55,7 +55,7 @@ Matrix to_matrix(py::handle source, const char* name);
 
 Array to_array(const VectorView& values);
 Array to_array_2d(const MatrixView& values);
-Array adopt(Matrix values);  // without a copy
+Array adopt_matrix(Matrix values);  // without a copy
 
 // The caller's array to write into, which must be float64, C-contiguous and of this shape.
 Array output_array(py::handle source, const char* name, Index rows, Index columns);

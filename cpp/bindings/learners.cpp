@@ -48,10 +48,12 @@ Array run(GuardedLearner& self, py::handle gradients, py::handle points) {
   return losses;
 }
 
-std::unique_ptr<GuardedCertified> make(Index dimension, py::handle norm, const Domain* domain,
-                                       std::optional<double> lipschitz, double wealth,
-                                       py::handle start, Index sketch, const std::string& bettor,
-                                       const std::string& reduction) {
+std::unique_ptr<GuardedCertified> make_certified(Index dimension, py::handle norm,
+                                                 const Domain* domain,
+                                                 std::optional<double> lipschitz, double wealth,
+                                                 py::handle start, Index sketch,
+                                                 const std::string& bettor,
+                                                 const std::string& reduction) {
   LearnerOptions options{
       lipschitz, wealth, {}, betting_rule_named(bettor), reduction_named(reduction)};
   if (!start.is_none()) {
@@ -110,7 +112,7 @@ void register_learners(py::module_& module) {
       });
 
   py::class_<GuardedCertified, GuardedLearner>(module, "Learner", py::module_local())
-      .def(py::init(&make))
+      .def(py::init(&make_certified))
       .def_property_readonly(
           "average",
           [](GuardedCertified& self) {

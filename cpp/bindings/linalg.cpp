@@ -26,7 +26,7 @@ Matrix columns_to_rows(py::handle source, const char* name) {
 }
 
 py::tuple to_numpy(Eigenpairs pairs) {
-  return py::make_tuple(to_array(pairs.values), adopt(std::move(pairs.vectors)).attr("T"));
+  return py::make_tuple(to_array(pairs.values), adopt_matrix(std::move(pairs.vectors)).attr("T"));
 }
 
 py::tuple update_eigenpairs(py::handle eigenvalues, py::handle eigenvectors, py::handle g) {
@@ -99,7 +99,7 @@ struct Incremental {
       }
     });
     if (is_vector) return to_array(columns.row(0).transpose());
-    return adopt(std::move(columns)).attr("T");
+    return adopt_matrix(std::move(columns)).attr("T");
   }
 
   void transfer(const Archive& archive) {
