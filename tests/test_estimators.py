@@ -23,7 +23,6 @@ from sklearn.utils.estimator_checks import (
 )
 
 import varinorm as vn
-from varinorm.domains import Box, ConvexSet
 
 ORDER_DEPENDENT = {
     f"check_sample_weight_equivalence_on_{kind}_data": "repeating a row is not weighting it"
@@ -255,7 +254,7 @@ def test_copies_continue_bit_for_bit(tmp_path, task):
 @every_task
 def test_a_domain_holds_the_coefficients_through_a_file(tmp_path, task):
     model, X, y = problem(task)
-    model.set_params(domain=Box(0, [1, 5, 5, 5])).fit(X, y).save(tmp_path / "model")
+    model.set_params(domain=vn.Box(0, [1, 5, 5, 5])).fit(X, y).save(tmp_path / "model")
     loaded = vn.load(tmp_path / "model")
     assert loaded.domain == model.domain
     assert_same(loaded.partial_fit(X, y), model.partial_fit(X, y))
@@ -266,7 +265,7 @@ def test_a_domain_holds_the_coefficients_through_a_file(tmp_path, task):
 
 def test_a_set_written_in_python_is_handed_back(tmp_path):
     model, X, y = problem("regression", n=60)
-    domain = ConvexSet(lambda v: np.maximum(v, 0))
+    domain = vn.ConvexSet(lambda v: np.maximum(v, 0))
     model.set_params(domain=domain).fit(X, y).save(tmp_path / "model")
     with pytest.raises(ValueError, match="hand it back"):
         vn.load(tmp_path / "model")
