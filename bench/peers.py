@@ -94,6 +94,14 @@ class EighEveryRound(Peer):
         return dual
 
 
+class Combined:
+    def __init__(self, dim):
+        self.parts = [Euclidean(dim), ShermanMorrison(dim), EighEveryRound(dim)]
+
+    def step(self, g):
+        return sum(part.step(g) for part in self.parts)
+
+
 class EighOnUnitBall(EighEveryRound):
     """Algorithm 2 on the unit ball, with the projection solved in the fresh eigenbasis."""
 
