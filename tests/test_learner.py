@@ -103,6 +103,13 @@ def test_sparse_rows_are_learned_as_dense_ones(norm):
     assert_close(ran(vn.Learner(30, norm), rows), ran(vn.Learner(30, norm), gradients), 1e-9)
 
 
+@pytest.mark.parametrize("norm", ["euclidean", "diagonal"])
+def test_wide_dense_rows_are_learned_as_sparse_ones(norm):
+    gradients = np.float32(wild(40, 70_001))
+    expected = ran(vn.Learner(70_001, norm), scipy.sparse.csr_array(gradients))
+    assert_close(ran(vn.Learner(70_001, norm), np.asfortranarray(gradients)), expected, 1e-10)
+
+
 def test_combined_plays_the_sum_of_its_parts():
     gradients, start, u = wild(500, 6), np.full(6, 0.1), np.arange(6.0)
     parts = [reference.Learner(6, norm, wealth=1 / 3) for norm in ("euclidean", "full", "adagrad")]

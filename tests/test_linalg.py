@@ -37,8 +37,10 @@ def test_cholesky_solves(dim):
     for matrix in in_pieces(factor, 5 * noisy(170, dim)):
         assert_close(matrix @ factor.solve(b), b, 1e-12)
     assert_close(matrix @ factor.solve(b[:, 0]), b[:, 0], 1e-12)
+    factor.update(np.zeros(dim))
+    assert_close(matrix @ factor.solve(np.eye(dim)), np.eye(dim), 1e-12)
     assert factor.logdet() == pytest.approx(np.linalg.slogdet(matrix)[1], rel=1e-11)
-    assert factor.rows == 170
+    assert factor.rows == 171
 
 
 @pytest.mark.parametrize("widths", [[1, 2, 3, 8, 9, 30], [760, 768, 769, 790]])
@@ -81,6 +83,8 @@ def test_square_roots_match_a_fresh_decomposition(dim, condition):
     for matrix in in_pieces(spectrum, ill_conditioned(300, dim, condition)):
         assert_close(spectrum.inv_sqrt(b), matrix_power(matrix, -0.5) @ b, 1e-9)
         assert_close(spectrum.sqrt(b[:, 0]), matrix_power(matrix, 0.5) @ b[:, 0], 1e-9)
+    assert_close(spectrum.sqrt(spectrum.sqrt(np.eye(dim))), matrix, 1e-9)
+    assert_close(spectrum.inv_sqrt(np.eye(dim)), matrix_power(matrix, -0.5), 1e-9)
     assert_eigenpairs(*spectrum.eigh(), matrix, 1e-13)
 
 

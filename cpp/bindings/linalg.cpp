@@ -84,22 +84,22 @@ struct Incremental {
     });
   }
 
-  // Applies `to_column` to a vector, or to each column of a matrix, as numpy.linalg.solve does.
-  template <class Apply>
-  py::object apply(py::handle b, const Apply& to_column) {
-    const py::object array = py::module_::import("numpy").attr("asanyarray")(b);
-    const bool is_vector = array.attr("ndim").cast<int>() < 2;
-    Matrix columns =
+  // Transforms a vector, or each column of a matrix as numpy.linalg.solve does. `transform` gets
+  // them as rows.
+  template <class Transform>
+  py::object apply(py::handle b, const Transform& transform) {
+    const py::array array = py::isinstance<py::array>(b)
+                                ? py::reinterpret_borrow<py::object>(b)
+                                : py::module_::import("numpy").attr("asarray")(b);
+    const bool is_vector = array.ndim() < 2;
+    Matrix rows =
         is_vector ? Matrix(to_vector(array, "b").transpose()) : columns_to_rows(array, "b");
-    guard.run(flops(columns.rows()), [&](const InterruptCheck& check) {
-      for (auto column : columns.rowwise()) {
-        check_vector(column.transpose(), store.dimension(), "b");
-        column = to_column(column.transpose());
-        if (check) check();
-      }
+    if (rows.rows() > 0) check_vector(rows.row(0).transpose(), store.dimension(), "b");
+    guard.run(flops(rows.rows()), [&](const InterruptCheck&) {
+      if (rows.rows() > 0) transform(rows);
     });
-    if (is_vector) return to_array(columns.row(0).transpose());
-    return adopt_matrix(std::move(columns)).attr("T");
+    if (is_vector) return to_array(rows.row(0).transpose());
+    return adopt_matrix(std::move(rows)).attr("T");
   }
 
   void transfer(const Archive& archive) {
@@ -136,11 +136,7 @@ void bind_cholesky(py::module_& module) {
       .def(
           "solve",
           [](Self& self, py::handle b) {
-            return self.apply(b, [&](const VectorView& column) {
-              Vector solution(column.size());
-              self.store.solve(column, solution);
-              return solution;
-            });
+            return self.apply(b, [&](Matrix& rows) { self.store.solve_rows(rows); });
           },
           py::arg("b"), "(ridge * I + G)^-1 b, for a vector or the columns of a matrix.")
       .def(
@@ -171,13 +167,13 @@ void bind_eigh(py::module_& module) {
       .def(
           "inv_sqrt",
           [](Self& self, py::handle b) {
-            return self.apply(b, [&](const VectorView& x) { return self.store.apply(x); });
+            return self.apply(b, [&](Matrix& rows) { self.store.root_rows(rows, true); });
           },
           py::arg("b"), "(ridge * I + G)^-1/2 b, for a vector or the columns of a matrix.")
       .def(
           "sqrt",
           [](Self& self, py::handle b) {
-            return self.apply(b, [&](const VectorView& x) { return self.store.apply_inverse(x); });
+            return self.apply(b, [&](Matrix& rows) { self.store.root_rows(rows, false); });
           },
           py::arg("b"), "(ridge * I + G)^1/2 b, for a vector or the columns of a matrix.")
       .def(

@@ -45,8 +45,10 @@ const Projection& Learner::projection() {
 void Learner::point(VectorSpan out) {
   if (domain_) {
     out = projection().point;
-  } else {
+  } else if (has_start_) {
     out = start_ + multiplier() * leader();
+  } else {
+    out = (multiplier() * leader().array()) + 0.0;  // adding 0 turns -0 into 0
   }
 }
 

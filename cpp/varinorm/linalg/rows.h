@@ -32,6 +32,15 @@ class Rows {
     return part;
   }
 
+  // Of dense rows only.
+  Rows columns(Index first, Index width) const {
+    Rows part = *this;
+    if (doubles_) part.doubles_ += first * strides_[1];
+    if (floats_) part.floats_ += first * strides_[1];
+    part.width_ = width;
+    return part;
+  }
+
   // Calls visit(column, value) for each stored entry of row t.
   template <class Visit>
   void for_each(Index t, Visit&& visit) const {

@@ -172,6 +172,23 @@ void SpectralStore::compress() {
   mass_ = 0;
 }
 
+void SpectralStore::root_rows(MatrixSpan rows, bool inverse) {
+  const bool basis_is_due = must_compress_ || (has_basis() && pending_ == 0);
+  if (rows.rows() < std::max<Index>(4, basis_is_due ? 0 : dimension_ / 8)) {
+    for (auto row : rows.rowwise())
+      row = inverse ? apply(row.transpose()) : apply_inverse(row.transpose());
+    return;
+  }
+  const Eigenpairs& pairs = eigenpairs();
+  const Eigen::ArrayXd roots = pairs.values.cwiseSqrt();
+  Matrix turned = large_matrix(rows.rows(), dimension_);
+  turned.setZero();
+  add_product(turned, rows, pairs.vectors.transpose());
+  turned.array().rowwise() *= (inverse ? roots.inverse().eval() : roots).transpose();
+  rows.setZero();
+  add_product(rows, turned, pairs.vectors);
+}
+
 const Eigenpairs& SpectralStore::eigenpairs() {
   if (!must_compress_ && has_basis() && pending_ <= kFewRows &&
       rank_one_updates_ + pending_ <= kMostRankOneUpdates) {

@@ -17,6 +17,9 @@ class SpectralStore final : public ShiftedStore {
   // waits until it is next needed.
   Index append(const Rows& rows);
 
+  // Each row becomes A^1/2 or A^-1/2 times itself. Many rows pay for the eigenpairs.
+  void root_rows(MatrixSpan rows, bool inverse);
+
   // Of A. O(d^3) if any row is pending.
   const Eigenpairs& eigenpairs();
 

@@ -209,6 +209,22 @@ void TriangularStore::solve(const VectorView& b, VectorSpan out) const {
   out = padded.head(dimension_);
 }
 
+// An update of weight 0 changes nothing, and still yields its direction.
+void TriangularStore::solve_rows(MatrixSpan rows) {
+  for (Index done = 0, count; done < rows.rows(); done += count) {
+    count = rows_taken(rows.rows() - done);
+    if (count == 1) {
+      solve(rows.row(done).transpose(), rows.row(done).transpose());
+      continue;
+    }
+    const Index first = pending_;
+    whiten(rows.middleRows(done, count), false);
+    weights_.segment(first, count).setZero();
+    fold(first + count);
+    rows.middleRows(done, count) = directions_.block(first, 0, count, dimension_);
+  }
+}
+
 // M = W^-1 (D^-1 + sum c_t f_t f_t') W'^-1
 void TriangularStore::multiply(const VectorView& x, VectorSpan out) const {
   Vector z = Vector::Zero(factor_.size());

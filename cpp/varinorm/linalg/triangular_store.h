@@ -28,6 +28,7 @@ class TriangularStore final : public RowStore {
   Index append(const Rows& rows);  // the first few; returns how many
 
   void solve(const VectorView& b, VectorSpan out) const override;
+  void solve_rows(MatrixSpan rows);  // each becomes M^-1 times itself, by blocks
   void multiply(const VectorView& x, VectorSpan out) const override;
   Matrix root(Vector& diagonal) const override;
   double log_determinant() const;

@@ -1,71 +1,113 @@
 #include "varinorm/norms/diagonal_norm.h"
 
+#include <array>
 #include <cmath>
+
+#include "varinorm/linalg/memory.h"
+#include "varinorm/linalg/pool.h"
 
 namespace varinorm {
 
 DiagonalNorm::DiagonalNorm(Index dimension, bool adaptive)
-    : Norm(dimension),
+    : Norm(dimension, !adaptive),
       adaptive_(adaptive),
-      squares_(Vector::Zero(dimension)),
-      inverse_(Vector::Ones(dimension)),
-      paid_(Vector::Zero(dimension)),
-      row_(dimension) {}
+      squares_(large_zeros(adaptive ? dimension : 0)),
+      inverse_(squares_),
+      paid_(large_zeros(dimension)) {
+  inverse_.setOnes();
+}
 
 void DiagonalNorm::multiply(const VectorView& x, VectorSpan out) const {
-  out = x.cwiseQuotient(inverse_);
+  out = x;
+  if (adaptive_) out.array() /= inverse_.array();
 }
 
 void DiagonalNorm::solve(const VectorView& b, VectorSpan out) const {
-  out = b.cwiseProduct(inverse_);
+  out = b;
+  if (adaptive_) out.array() *= inverse_.array();
+}
+
+std::optional<Vector> DiagonalNorm::diagonal() const {
+  return adaptive_ ? Vector(inverse_.cwiseInverse()) : Vector::Ones(dimension());
+}
+
+// Calls visit(first column, entries) on pieces of the dense previewed row that stay in L1, so that
+// each array is read from memory once, and adds up the pairs of sums that it returns.
+template <class Visit>
+Eigen::Array2d DiagonalNorm::sum_over_pieces(const Visit& visit) const {
+  constexpr Index kPiece = 512, kMostParts = 8;
+  const Index parts = std::clamp<Index>(dimension() / 8192, 1, kMostParts);
+  const Index size = round_up(ceil_div(dimension(), parts), kPiece);
+  std::array<Eigen::Array2d, kMostParts> sums;
+  parallel_for(parts, [&](Index part) {
+    Eigen::Matrix<double, kPiece, 1> buffer;
+    Eigen::Array2d sum(0, 0);
+    const Index end = std::min(dimension(), (part + 1) * size);
+    for (Index first = part * size; first < end; first += kPiece) {
+      auto entries = buffer.head(std::min(kPiece, end - first));
+      previewed_->columns(first, entries.size()).copy(0, scale_, entries);
+      sum += visit(first, entries);
+    }
+    sums[part] = sum;
+  });
+  for (Index part = 1; part < parts; ++part) sums[0] += sums[part];
+  return sums[0];
 }
 
 std::span<const Outlook> DiagonalNorm::preview(const Rows& gradients, double scale) {
-  Outlook outlook{0, 0, theta_dual_squared()};
+  const Vector& leader = this->leader();
   previewed_ = gradients;
   scale_ = scale;
+  Eigen::Array2d sums(0, 0);
   if (gradients.sparse()) {
     gradients.for_each(0, [&](Index i, double value) {
       value *= scale;
-      outlook.dual_squared += value * value * inverse_[i];
-      outlook.alignment += value * leader_[i];
+      sums += value * Eigen::Array2d(adaptive_ ? value * inverse_[i] : value, leader[i]);
     });
   } else {
-    gradients.copy(0, scale, row_);
-    outlook.dual_squared = row_.cwiseAbs2().dot(inverse_);
-    outlook.alignment = row_.dot(leader_);
+    sums = sum_over_pieces([&](Index first, const auto& g) {
+      const Index size = g.size();
+      return Eigen::Array2d(
+          adaptive_ ? g.cwiseAbs2().dot(inverse_.segment(first, size)) : g.squaredNorm(),
+          g.dot(leader.segment(first, size)));
+    });
   }
-  outlooks_[0] = outlook;
+  outlooks_[0] = {sums[0], sums[1], theta_dual_squared_};
   return outlooks_;
 }
 
 void DiagonalNorm::commit(const VectorView& multipliers, double* leaders) {
-  if (previewed_->sparse()) {
-    if (leaders) Eigen::Map<Vector>(leaders, dimension()) = leader_;
-    return commit_sparse(multipliers[0]);
-  }
+  if (leaders) Eigen::Map<Vector>(leaders, dimension()) = last_leader();
+  if (previewed_->sparse()) return commit_sparse(multipliers[0]);
   settle_leader_sum();
-  account_leader(multipliers[0], leaders, 0);
-  theta_ += row_;
-  if (adaptive_) {
-    squares_ += row_.cwiseAbs2();
-    invert_squares();
-  }
-  stale_ = true;
+  theta_dual_squared_ = sum_over_pieces([&](Index first, const auto& g) {
+    const auto piece = [&](auto& values) { return values.segment(first, g.size()).array(); };
+    piece(leader_sum_) += multipliers[0] * piece(last_leader());
+    piece(theta_) += g.array();
+    if (adaptive_) {
+      piece(squares_) += g.array().square();
+      piece(inverse_) = (1 + piece(squares_)).sqrt().inverse();
+      piece(leader_) = piece(theta_) * piece(inverse_);
+    }
+    return Eigen::Array2d((piece(theta_) * piece(last_leader())).sum(), 0);
+  })[0];
 }
 
 void DiagonalNorm::commit_sparse(double multiplier) {
   owed_ += multiplier;
   ++unsettled_work_;
+  const Vector& leader = last_leader();
   previewed_->for_each(0, [&](Index i, double value) {
     value *= scale_;
-    leader_sum_[i] += (owed_ - paid_[i]) * leader_[i];
+    leader_sum_[i] += (owed_ - paid_[i]) * leader[i];
     paid_[i] = owed_;
-    theta_dual_squared_ -= theta_[i] * leader_[i];
+    theta_dual_squared_ -= theta_[i] * leader[i];
     theta_[i] += value;
-    if (adaptive_) inverse_[i] = 1 / std::sqrt(1 + (squares_[i] += value * value));
-    leader_[i] = theta_[i] * inverse_[i];
-    theta_dual_squared_ += theta_[i] * leader_[i];
+    if (adaptive_) {
+      inverse_[i] = 1 / std::sqrt(1 + (squares_[i] += value * value));
+      leader_[i] = theta_[i] * inverse_[i];
+    }
+    theta_dual_squared_ += theta_[i] * leader[i];
     ++unsettled_work_;
   });
   // An O(d) refresh, once it is paid for, keeps rounding from building up in the running sums.
@@ -73,7 +115,7 @@ void DiagonalNorm::commit_sparse(double multiplier) {
 }
 
 Vector DiagonalNorm::leader_sum() const {
-  return leader_sum_.array() + (owed_ - paid_.array()) * leader_.array();
+  return leader_sum_.array() + (owed_ - paid_.array()) * last_leader().array();
 }
 
 void DiagonalNorm::settle_leader_sum() {
@@ -86,14 +128,12 @@ void DiagonalNorm::settle_leader_sum() {
 
 void DiagonalNorm::solve_leader() {
   settle_leader_sum();
-  solve(theta_, leader_);
+  if (adaptive_) solve(theta_, leader_);
 }
-
-void DiagonalNorm::invert_squares() { inverse_ = (1 + squares_.array()).sqrt().inverse(); }
 
 void DiagonalNorm::quarter_matrix() {
   squares_ /= 4;
-  invert_squares();
+  inverse_ = (1 + squares_.array()).sqrt().inverse();
 }
 
 void DiagonalNorm::reset_matrix() {

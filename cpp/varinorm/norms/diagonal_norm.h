@@ -13,7 +13,7 @@ class DiagonalNorm final : public Norm {
 
   void multiply(const VectorView& x, VectorSpan out) const override;
   void solve(const VectorView& b, VectorSpan out) const override;
-  std::optional<Vector> diagonal() const override { return inverse_.cwiseInverse(); }
+  std::optional<Vector> diagonal() const override;
 
   std::span<const Outlook> preview(const Rows& gradients, double scale) override;
   void commit(const VectorView& multipliers, double* leaders) override;
@@ -28,10 +28,11 @@ class DiagonalNorm final : public Norm {
 
   void commit_sparse(double multiplier);
   void settle_leader_sum();
-  void invert_squares();
+  template <class Visit>
+  Eigen::Array2d sum_over_pieces(const Visit& visit) const;
 
   bool adaptive_;
-  Vector squares_, inverse_;  // diag G and M^-1
+  Vector squares_, inverse_;  // diag G and M^-1; empty unless adaptive
 
   // Sparse rounds leave leader_sum_[i] short of (owed_ - paid_[i]) * leader_[i].
   double owed_ = 0;
@@ -40,7 +41,6 @@ class DiagonalNorm final : public Norm {
 
   std::optional<Rows> previewed_;
   double scale_ = 1;
-  Vector row_;
 };
 
 }  // namespace varinorm

@@ -1,17 +1,22 @@
 #include "varinorm/norms/norm.h"
 
+#include "varinorm/linalg/memory.h"
+
 namespace varinorm {
 
-Norm::Norm(Index dimension)
-    : theta_(Vector::Zero(dimension)), leader_(theta_), leader_sum_(theta_), outlooks_(1) {}
+Norm::Norm(Index dimension, bool leader_is_theta)
+    : theta_(large_zeros(dimension)),
+      leader_(large_zeros(leader_is_theta ? 0 : dimension)),
+      leader_sum_(large_zeros(dimension)),
+      outlooks_(1) {}
 
 const Vector& Norm::leader() {
   if (stale_) {
     solve_leader();
-    theta_dual_squared_ = theta_.dot(leader_);
+    theta_dual_squared_ = theta_.dot(last_leader());
     stale_ = false;
   }
-  return leader_;
+  return last_leader();
 }
 
 double Norm::theta_dual_squared() {

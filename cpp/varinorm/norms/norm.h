@@ -21,7 +21,8 @@ struct Outlook {
 
 class Norm : public Metric {
  public:
-  explicit Norm(Index dimension);
+  // Where M = I, theta serves as the leader.
+  explicit Norm(Index dimension, bool leader_is_theta = false);
 
   Index dimension() const final { return theta_.size(); }
 
@@ -66,6 +67,9 @@ class Norm : public Metric {
 
   // Brings leader_ up to date with theta_ and the matrix, once `stale_` has been set.
   virtual void solve_leader() { solve(theta_, leader_); }
+
+  // As it stands, even if stale.
+  const Vector& last_leader() const { return leader_.size() > 0 ? leader_ : theta_; }
 
   // Adds the leader to the sum, and records it: the first thing that `commit` does in a round.
   void account_leader(double multiplier, double* leaders, Index round);
