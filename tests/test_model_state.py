@@ -78,7 +78,7 @@ def test_damaged_state_is_refused(options):
     for name, values in state.items():
         with pytest.raises(ValueError, match="missing or invalid"):
             new_model(3, **options).restore({**state, name: np.ones((1, values.size + 1))})
-    for name in ["first_rows.columns", "scaler.columns.used"]:
+    for name in ["first_rows.columns", "scaler.columns.centre.used"]:
         with pytest.raises(ValueError, match=name):
             new_model(3, **options).restore({**state, name: state[name] + 3})
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace varinorm::bindings {
 namespace {
@@ -125,18 +126,22 @@ void PythonRows::view_sparse(py::handle source, const char* name, Shape shape) {
 
   if (!tidy) {  // sort each row, and add up repeated columns
     std::vector<std::pair<std::int32_t, double>> row;
-    for (Index t = 0, begin = 0; t < count; ++t) {
-      row.clear();
-      for (; begin < starts_[t + 1]; ++begin) row.emplace_back(columns_[begin], values[begin]);
-      std::stable_sort(row.begin(), row.end(), [](auto a, auto b) { return a.first < b.first; });
-      for (std::size_t k = 0; k < row.size(); ++k) {
-        if (k == 0 || row[k].first != row[k - 1].first) {
-          columns_[tidy_values_.size()] = row[k].first;
-          tidy_values_.push_back(0);
-        }
-        tidy_values_.back() += row[k].second;
+    tidy_values_.resize(columns_.size());
+    for (Index t = 0, begin = 0, size = 0; t < count; ++t) {
+      const Index end = starts_[t + 1];
+      row.resize(end - begin);
+      for (auto& entry : row) {
+        entry = {columns_[begin], values[begin]};
+        ++begin;
       }
-      starts_[t + 1] = std::ssize(tidy_values_);
+      constexpr auto column_of = &std::pair<std::int32_t, double>::first;
+      if (!std::ranges::is_sorted(row, {}, column_of)) std::ranges::sort(row, {}, column_of);
+      for (std::int32_t previous = -1; const auto& [column, value] : row) {
+        size += column != std::exchange(previous, column);
+        columns_[size - 1] = column;
+        tidy_values_[size - 1] += value;
+      }
+      starts_[t + 1] = size;
     }
     values = tidy_values_.data();
   }

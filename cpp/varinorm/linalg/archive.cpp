@@ -3,6 +3,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "varinorm/linalg/memory.h"
+
 namespace varinorm {
 
 void Archive::require(bool holds, const std::string& name) const {
@@ -11,16 +13,21 @@ void Archive::require(bool holds, const std::string& name) const {
       message("the saved field '", prefix_, name, "' is missing or invalid"));
 }
 
-void Archive::block(const std::string& name, MatrixSpan values) const {
+MatrixSpan Archive::slot(const std::string& name, Index rows, Index columns) const {
   if (!loading_) {
-    (*fields_)[prefix_ + name] = values;
-    return;
+    Matrix& made = (*fields_)[prefix_ + name] = Matrix(rows, columns);
+    prefer_huge_pages(made.data(), made.size() * sizeof(double));
+    return made;
   }
   const auto found = fields_->find(prefix_ + name);
   require(found != fields_->end(), name);
-  const Matrix& saved = found->second;
-  require(saved.rows() == values.rows() && saved.cols() == values.cols(), name);
-  values = saved;
+  require(found->second.rows() == rows && found->second.cols() == columns, name);
+  return found->second;
+}
+
+void Archive::block(const std::string& name, MatrixSpan values) const {
+  MatrixSpan saved = slot(name, values.rows(), values.cols());
+  loading_ ? values = saved : saved = values;
 }
 
 void Archive::field(const std::string& name, VectorSpan values) const {

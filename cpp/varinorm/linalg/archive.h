@@ -27,6 +27,8 @@ class Archive {
   void field(const std::string& name, Index& value, Index most = Index{1} << 53) const;
   void field(const std::string& name, VectorSpan values) const;
   void block(const std::string& name, MatrixSpan values) const;
+  // The field itself, to be filled when saving and read when loading.
+  MatrixSpan slot(const std::string& name, Index rows, Index columns) const;
 
   // Throws the error for a loaded field that breaks an invariant.
   void require(bool holds, const std::string& name) const;

@@ -74,21 +74,19 @@ bool ColumnScale::admit_unusual(double size, int settling) {
   if (units > limit) {
     if (units > limit * (1 << 4 * strikes) && ++run < kLongestRun) {
       if (strikes < kMostStrikes) ++strikes;
-      calm = 0;
       return false;
     }
     strikes = 0;
   }
   run = 0;
   suspect = false;
-  const bool settling_upward = sightings < settling && units > 1 + 1e-9;
+  const bool settling_upward = sightings < settling && units > kSlack;
   if (settling_upward || units > kMostReach) {
     set_unit(size);
   } else {
     reach = std::max(reach, static_cast<float>(units));
   }
   if (sightings < settling) ++sightings;
-  calm = sightings < settling ? 0 : reach / inverse;
   return true;
 }
 

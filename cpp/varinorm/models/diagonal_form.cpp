@@ -12,13 +12,16 @@ using simd::line;
 constexpr Index kGrower = Committee::kSlowTracker;
 constexpr double kGrowthGain = 2.5, kSeed = 0.01, kGrowthFloor = 0.2;
 
+// Added to a sum whenever its coordinate moves, so that a sum of 0 marks an unused one.
+constexpr double kTrace = 1e-200;
+
 // In a merge, the share of the floor that counts as each model's prior.
 constexpr double kPriorShare = 0.3;
 
 }  // namespace
 
 DiagonalForm::DiagonalForm(const Scaler& scaler, const Loss& loss, Index outputs)
-    : MixtureForm(scaler, loss, outputs), sums_(large_zeros(dimension_)) {
+    : MixtureForm(scaler, loss, outputs), sums_(large_zeros(stored_.rows())) {
   committee_.fix_gain(kGrower, kGrowthGain);
 }
 
@@ -81,7 +84,7 @@ void DiagonalForm::step(Row row, double curvature) {
   const Lanes bettor = only(Committee::kBettor), grower = only(kGrower);
   Lanes theta_change = Lanes::Zero();
   for (Index j = 0; j < static_cast<Index>(row.size()); ++j) {
-    const double value = values_[j], added = curvature * value * value;
+    const double value = values_[j], added = curvature * value * value + kTrace;
     const double before = before_[j], after = before + added;
     sums_[row[j].coordinate] += added;
     // The leader theta_i / M_i moves by (r - c z_i leader) z_i / M_i, with the new M_i.
@@ -115,8 +118,10 @@ void DiagonalForm::merge(Form& form, const CoordinateChange& change) {
   const double own_prior = kPriorShare * scaler_.floor();
   const Eigen::ArrayXd other_prior = kPriorShare * other.scaler_.floor() * squares;
   const Eigen::ArrayXd own_hessian = sums_.head(dimension_).array() + own_prior;
-  const Eigen::ArrayXd other_hessian = other.sums_.head(dimension_).array() * squares + other_prior;
-  const Eigen::ArrayXd data = other_hessian - other_prior.min(own_prior);
+  const Eigen::ArrayXd other_sums = other.sums_.head(dimension_).array() * squares;
+  const Eigen::ArrayXd other_hessian = other_sums + other_prior;
+  const Eigen::ArrayXd data =
+      (other_sums > 0).select(other_sums + (other_prior - own_prior).max(0.0), 0.0);
   for (Index k = 0; k < outputs(); ++k) {
     const Eigen::ArrayXd sum =
         own_hessian * point(k).array() + other_hessian * change.point(other.point(k)).array();
@@ -127,11 +132,8 @@ void DiagonalForm::merge(Form& form, const CoordinateChange& change) {
   restart_bettor();
 }
 
-void DiagonalForm::transfer(const Archive& archive) {
-  MixtureForm::transfer(archive);
-  const Archive matrix = archive.section("matrix");
-  const auto used = transfer_used(matrix, dimension_, [&](Index i) { return sums_[i] != 0; });
-  transfer_values(matrix, "sums", std::ssize(used), 0, INFINITY,
+void DiagonalForm::transfer_matrix(const Archive& archive, std::span<const Index> used) {
+  transfer_values(archive, "sums", std::ssize(used), 0, INFINITY,
                   [&](Index i) -> double& { return sums_[used[i]]; });
 }
 

@@ -27,7 +27,6 @@ class DiagonalForm final : public MixtureForm {
   void restart() override;
   void grow(Index outputs) override;
   void merge(Form& other, const CoordinateChange& change) override;
-  void transfer(const Archive& archive) override;
 
  private:
   using Row = std::span<const Batch::Entry>;
@@ -36,6 +35,9 @@ class DiagonalForm final : public MixtureForm {
   void raise_diagonal(const VectorView& increments) override {
     sums_.head(dimension_) += increments;
   }
+
+  bool in_use(Index i) const override { return sums_[i] != 0; }
+  void transfer_matrix(const Archive& archive, std::span<const Index> used) override;
 
   void prefetch(Row row) const;
   Lanes score(Row row);

@@ -1,5 +1,7 @@
 #include "varinorm/models/mixture_form.h"
 
+#include <utility>
+
 #include "varinorm/linalg/memory.h"
 #include "varinorm/models/saved_lists.h"
 
@@ -57,14 +59,16 @@ void MixtureForm::restart() {
 }
 
 void MixtureForm::grow(Index outputs) {
-  dimension_ = scaler_.features() + 1;
+  const Index old_dimension = std::exchange(dimension_, scaler_.features() + 1);
   if (dimension_ > stored_.rows()) {
-    Matrix grown(std::max(dimension_, stored_.rows() + stored_.rows() / 4), stored_.cols());
+    // Spare rows cost nothing until they are touched.
+    Matrix grown(dimension_ + dimension_ / 4, stored_.cols());
     prefer_huge_pages(grown.data(), grown.size() * sizeof(double));
-    grown << stored_, Matrix::Zero(grown.rows() - stored_.rows(), grown.cols());
+    grown.topRows(old_dimension) = stored_.topRows(old_dimension);
     stored_ = std::move(grown);
   }
-  if (outputs != this->outputs()) stored_ = with_outputs(stored_, kSeats, outputs);
+  stored_.middleRows(old_dimension, dimension_ - old_dimension).setZero();
+  if (outputs != this->outputs()) stored_ = with_outputs(stored(), kSeats, outputs);
   committee_.grow(outputs);
 }
 
@@ -74,11 +78,16 @@ void MixtureForm::transfer(const Archive& archive) {
     untouched_ = false;
   }
   committee_.transfer(archive.section("committee"));
-  const auto used =
-      transfer_used(archive, dimension_, [&](Index i) { return stored_.row(i).any(); });
-  Matrix experts = stored_(used, Eigen::placeholders::all);
-  archive.block("experts", experts);
-  if (archive.loading()) stored_(used, Eigen::placeholders::all) = experts;
+  const auto used = transfer_used(archive, dimension_, [&](Index i) { return in_use(i); });
+  MatrixSpan experts = archive.slot("experts", std::ssize(used), stored_.cols());
+  for (Index i = 0; i < experts.rows(); ++i) {
+    if (archive.loading()) {
+      stored_.row(used[i]) = experts.row(i);
+    } else {
+      experts.row(i) = stored_.row(used[i]);
+    }
+  }
+  transfer_matrix(archive.section("matrix"), used);
 }
 
 }  // namespace varinorm

@@ -28,12 +28,16 @@ class MixtureForm : public Form, public Metric {
 
   void restart() override;
   void grow(Index outputs) override;
-  void transfer(const Archive& archive) override;
+  void transfer(const Archive& archive) final;
 
  protected:
   MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs);
 
   virtual void raise_diagonal(const VectorView& increments) = 0;
+  // Only the coordinates in use are saved, and the others have learned nothing.
+  virtual bool in_use(Index coordinate) const = 0;
+  virtual void transfer_matrix(const Archive& archive, std::span<const Index> used) = 0;
+
   virtual void restart_bettor();
   virtual void refresh_theta();  // from the leader, as M times it
 

@@ -12,10 +12,12 @@ namespace varinorm {
 template <class At>
 void transfer_values(const Archive& archive, const char* name, Index size, double least,
                      double most, const At& at) {
-  Vector numbers(size);
-  for (Index i = 0; !archive.loading() && i < size; ++i) numbers[i] = static_cast<double>(at(i));
-  archive.field(name, numbers);
-  if (!archive.loading()) return;
+  MatrixSpan field = archive.slot(name, 1, size);
+  auto numbers = field.row(0);
+  if (!archive.loading()) {
+    for (Index i = 0; i < size; ++i) numbers[i] = static_cast<double>(at(i));
+    return;
+  }
   archive.require((numbers.array() >= least && numbers.array() <= most).all(), name);
   for (Index i = 0; i < size; ++i)
     at(i) = static_cast<std::remove_reference_t<decltype(at(i))>>(numbers[i]);
@@ -32,10 +34,10 @@ void transfer_list(const Archive& archive, const char* name, std::vector<Value>&
 template <class InUse>
 std::vector<Index> transfer_used(const Archive& archive, Index size, const InUse& in_use) {
   std::vector<Index> used;
-  for (Index i = 0; !archive.loading() && i < size; ++i) {
-    if (in_use(i)) used.push_back(i);
-  }
-  auto count = static_cast<Index>(used.size());
+  Index count = 0;
+  for (Index i = 0; !archive.loading() && i < size; ++i) count += in_use(i);
+  used.resize(count + 1);
+  for (Index i = 0, next = 0; next < count; next += in_use(i++)) used[next] = i;
   archive.field("used_count", count, size);
   transfer_list(archive, "used", used, count, 0, static_cast<double>(size - 1));
   return used;

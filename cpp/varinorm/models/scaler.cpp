@@ -16,18 +16,19 @@ constexpr double kInterceptFloor = 0.25;
 
 constexpr double kMostWeight = 1e12, kMostExcess = 32;
 
+// Each field is saved for the columns in which it has left its default.
 void transfer_columns(const Archive& archive, std::span<ColumnScale> columns) {
-  const auto used = transfer_used(archive, std::ssize(columns), [&](Index i) {
-    return columns[i].sightings > 0 || columns[i].centre != 0;
-  });
-  if (archive.loading()) std::ranges::fill(columns, ColumnScale());
+  const ColumnScale blank;
+  if (archive.loading()) std::ranges::fill(columns, blank);
   const auto field = [&](const char* name, auto member, double least, double most) {
-    transfer_values(archive, name, std::ssize(used), least, most,
+    const Archive section = archive.section(name);
+    const auto used = transfer_used(section, std::ssize(columns),
+                                    [&](Index i) { return columns[i].*member != blank.*member; });
+    transfer_values(section, "values", std::ssize(used), least, most,
                     [&](Index i) -> auto& { return columns[used[i]].*member; });
   };
   field("centre", &ColumnScale::centre, -INFINITY, INFINITY);
   field("inverse_unit", &ColumnScale::inverse, 0, INFINITY);
-  field("calm", &ColumnScale::calm, 0, INFINITY);
   field("reach", &ColumnScale::reach, 0, 1e30);
   field("sightings", &ColumnScale::sightings, 0, 255);
   field("strikes", &ColumnScale::strikes, 0, 7);
@@ -49,11 +50,11 @@ std::pair<double, double> merge_column(ColumnScale& own, const ColumnScale& othe
   const double ratio = trusted && other.sightings > 0 ? own.inverse / other.inverse : 1;
   const double shift = gap * own.inverse;
   if (other.sightings > 0 || gap != 0) {
-    const double reach = std::min(other.reach * ratio + std::abs(shift), 1e12);
+    const double reach =
+        std::min((other.sightings > 0) * other.reach * ratio + std::abs(shift), 1e12);
     own.reach = std::max(own.reach, static_cast<float>(reach));
   }
   own.sightings = static_cast<std::uint8_t>(std::min(own.sightings + other.sightings, settling));
-  own.calm = 0;
   return {ratio, shift};
 }
 
@@ -154,13 +155,17 @@ bool Scaler::upset_by(const Rows& rows, Index t, double target) const {
   for_each_deviation(rows, t, [&](Index i, double cell) {
     const ColumnScale& column = columns_[i];
     upset |= column.upset_by(cell, ColumnScale::kFeatureSightings) ||
-             (doubts && column.sightings == 1 && cell != 0);
+             (doubts & (column.sightings == 1) & (cell != 0));
   });
   return upset;
 }
 
 void Scaler::prefetch(const Rows& rows, Index t) const {
-  if (rows.sparse()) rows.for_each(t, [&](Index i, double) { __builtin_prefetch(&columns_[i]); });
+  if (!rows.sparse()) return;
+  rows.for_each(t, [&](Index i, double) {
+    __builtin_prefetch(&columns_[i]);
+    asm volatile("");  // or GCC deletes the loop, as having no effect
+  });
 }
 
 double Scaler::activity(Index i, double rows) const {
@@ -170,7 +175,7 @@ double Scaler::activity(Index i, double rows) const {
 
 void Scaler::grow(Index features) {
   if (const auto size = static_cast<std::size_t>(features); size > columns_.capacity()) {
-    columns_.reserve(std::max(size, columns_.size() + columns_.size() / 4));
+    columns_.reserve(size + size / 4);
     prefer_huge_pages(columns_.data(), columns_.capacity() * sizeof(ColumnScale));
   }
   columns_.resize(features);

@@ -42,9 +42,12 @@ class Scaler {
     const double doubt = this->doubt();
     for_each_deviation(rows, t, [&](Index i, double deviation) {
       ColumnScale& column = columns_[i];
-      const bool calm = fresh && std::abs(deviation) <= column.calm;
-      visit(i + 1, calm ? deviation * column.inverse
-                        : standardise_unusual(column, deviation, fresh, doubt));
+      if (fresh && column.ordinary(deviation)) {
+        column.count_ordinary(deviation, ColumnScale::kFeatureSightings);
+        visit(i + 1, deviation * column.inverse);
+      } else {
+        visit(i + 1, standardise_unusual(column, deviation, fresh, doubt));
+      }
     });
   }
   // None for a wild target.

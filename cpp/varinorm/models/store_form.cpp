@@ -190,9 +190,8 @@ Vector StoreForm::solve_without_floors(const VectorView& b) const {
   return solution;
 }
 
-void StoreForm::transfer(const Archive& archive) {
-  MixtureForm::transfer(archive);
-  store_->transfer(archive.section("matrix"));
+void StoreForm::transfer_matrix(const Archive& archive, std::span<const Index>) {
+  store_->transfer(archive);
   archive.field("floors", floors_);
   if (sketched_) archive.block("theta", theta_);
 }

@@ -26,7 +26,6 @@ class StoreForm final : public MixtureForm {
   void restart() override;
   void grow(Index outputs) override;
   void merge(Form& other, const CoordinateChange& change) override;
-  void transfer(const Archive& archive) override;
 
  private:
   Index learn_block(Batch& batch, Index first);
@@ -37,6 +36,8 @@ class StoreForm final : public MixtureForm {
   Vector solve_without_floors(const VectorView& b) const;
 
   void raise_diagonal(const VectorView& increments) override { store_->raise_diagonal(increments); }
+  bool in_use(Index) const override { return true; }
+  void transfer_matrix(const Archive& archive, std::span<const Index> used) override;
   void restart_bettor() override;
   void refresh_theta() override;
 
