@@ -31,9 +31,10 @@ def measure(form, dim):
     vn.Learner(8, **FORMS[form][0]).run(rows[:, :8])  # maps the code
     before = kilobytes("VmRSS")
     learner = vn.Learner(dim, **FORMS[form][0], lipschitz=3 * dim**0.5)
-    learner.run(rows)
+    while learner.rounds < 64:  # until a sketch has touched all of its memory
+        learner.run(rows)
     first, start = learner.rounds, time.perf_counter()
-    while time.perf_counter() < start + 0.3 or learner.rounds < 3 * count:
+    while time.perf_counter() < start + 0.3 or learner.rounds < first + 2 * count:
         learner.run(rows)
     return (time.perf_counter() - start) / (learner.rounds - first), 1024 * (
         kilobytes("VmHWM") - before
