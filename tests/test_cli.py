@@ -140,14 +140,55 @@ def test_a_file_sorted_by_class_is_shuffled(fit):
     assert not fit("sorted.csv --no-shuffle")["shuffled"]
 
 
-def test_drift_is_followed_and_reported(fit):
+def test_drift_is_followed_to_the_end_only_on_request(fit):
     frame = points(4_000)
     frame.to_csv("steady.csv", index=False)
     frame.loc[3_000:, "label"] = 1 - frame.label
     frame.to_csv("drifting.csv", index=False)
-    assert not fit("steady.csv")["notes"]
-    assert "--shuffle" in fit("drifting.csv --model m")["notes"][0]
-    assert vn.load("m").score(frame[3_000:], frame.label[3_000:]) > 0.9
+    assert fit("steady.csv --model m")["second_pass_loss"] is None
+    assert "--no-shuffle" in fit("drifting.csv --model m")["notes"][0]
+    assert vn.load("m").score(frame, frame.label) > 0.7
+    for options in ("--no-shuffle", "--resume m"):
+        fit(f"drifting.csv --model m {options}")
+        assert vn.load("m").score(frame[3_000:], frame.label[3_000:]) > 0.9
+
+
+def by_region(n=3_000):
+    """Each run of 100 rows has a level of its own, which no column shows."""
+    frame = points(n).drop(columns="label")
+    level = np.random.default_rng(2).normal(0, 3, n // 100).repeat(100)
+    return frame.assign(y=(frame.a - 2 * frame.b + level).round(3))
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("estimator", [vn.OnlineRegressor, vn.OnlineClassifier])
+def test_an_ordered_file_gives_its_own_loss_and_a_model_of_every_row(fit, estimator):
+    frame = by_region()
+    if estimator is vn.OnlineClassifier:
+        frame["y"] = frame.y > 0
+    frame.to_csv("data.csv", index=False)
+    assert fit("data.csv --model m")["loss"] == fit("data.csv --no-shuffle")["loss"]
+    X, y = frame[list("abc")], frame.y
+    assert vn.load("m").n_samples_seen_ == len(y)
+    assert vn.load("m").score(X, y) > estimator().fit(X, y).score(X, y) - 0.01
+
+
+def test_an_ordered_pipe_gives_the_files_model(tmp_path, fit):
+    by_region().to_csv("data.csv", index=False)
+    fit("data.csv --model m")
+    text = (tmp_path / "data.csv").read_bytes()
+    subprocess.run([*COMMAND, "fit", "-", "--model", "piped"], input=text, check=True)
+    np.testing.assert_array_equal(vn.load("piped").coef_, vn.load("m").coef_)
+
+
+def test_resuming_an_ordered_stream_goes_on_from_the_model_that_followed_it(fit):
+    frame = by_region()
+    for name, rows in {"whole": frame, "first": frame[:1_500], "second": frame[1_500:]}.items():
+        rows.to_csv(name, index=False)
+    halves = fit("first --model m")["loss"], fit("second --resume m --model m")["loss"]
+    assert np.mean(halves) == pytest.approx(fit("whole --model w")["loss"])
+    assert vn.load("m").n_samples_seen_ == len(frame)
+    assert vn.load("m").score(frame, frame.y) > vn.load("w").score(frame, frame.y) - 0.05
 
 
 @pytest.mark.usefixtures("small_batches")
@@ -197,9 +238,10 @@ def test_ctrl_c_keeps_the_model_and_resume_finishes_the_file(run, fit, monkeypat
     add = training.Scorecard.add
 
     def interrupted(scorecard, *rows):
-        add(scorecard, *rows)
+        losses = add(scorecard, *rows)
         if scorecard.rows == 1_000:
             signal.raise_signal(signal.SIGINT)
+        return losses
 
     with monkeypatch.context() as patch:
         patch.setattr(training.Scorecard, "add", interrupted)
@@ -301,7 +343,7 @@ def test_the_plot_is_drawn(tmp_path, fit):
 def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "rich", None)
     monkeypatch.delitem(sys.modules, "varinorm.cli.demo", raising=False)
-    assert "pip install 'varinorm[cli]'" in run("demo", 1)
+    assert "pip install '.[cli]'" in run("demo", 1)
 
 
 def test_the_demo_learns(run):

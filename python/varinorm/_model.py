@@ -21,7 +21,7 @@ REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile")
 NORMS = ("auto", "full", "diagonal", "adagrad", "euclidean", "combined")
 METHODS = ("mixture", "betting")
 _BLOCK_CELLS = 1 << 19
-_STATE = "state/"
+_STATE, _FOLLOWER = "state/", "follower/"
 _LOSS_ALIASES = {
     "softmax": "logistic",
     "log_loss": "logistic",
@@ -53,6 +53,8 @@ class Model:
         self.names: list[Any] | None = None  # of the columns of the first data frame
         self.encoding: TableEncoding | IndexEncoding | None = None  # of the first file
         self.notes: dict[str, Any] = {}  # plain values that the model's maker saves with it
+        # Where `core` learned ordered rows in a shuffle, the state that learned them in order.
+        self.follower: _files.Arrays = {}
 
     @property
     def task(self) -> str:
@@ -147,6 +149,7 @@ class Model:
 
     def save(self, path: _files.PathLike) -> None:
         arrays = {_STATE + name: array for name, array in self.core.state().items()}
+        arrays |= {_FOLLOWER + name: array for name, array in self.follower.items()}
         header = {
             "options": self.settings(arrays),
             "features": self.core.features,
@@ -164,9 +167,8 @@ class Model:
         options = options._replace(domain=_parts.rebuild(options.domain, arrays, "domain", domain))
         labels = Labels.from_description(header["labels"]) if "labels" in header else None
         model = cls(options, header["features"], labels)
-        model.core.restore(
-            {name.removeprefix(_STATE): a for name, a in arrays.items() if name.startswith(_STATE)}
-        )
+        model.core.restore(_section(arrays, _STATE))
+        model.follower = _section(arrays, _FOLLOWER)
         model.names, model.notes = header["names"], dict(header["notes"])
         if fields := header["encoding"]:
             table = fields.pop("kind") == TableEncoding.kind
@@ -184,6 +186,10 @@ class Model:
             return cls.restore(header, arrays)
         except (LookupError, TypeError, ValueError) as error:
             raise ValueError(f"cannot load {path}: {error}") from error
+
+
+def _section(arrays: _files.Arrays, prefix: str) -> _files.Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
 def _is_large_and_integral(rows: Any) -> bool:

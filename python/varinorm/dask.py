@@ -13,7 +13,9 @@ try:
     from dask.base import is_dask_collection
     from dask.delayed import delayed
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("varinorm.dask needs Dask: pip install 'varinorm[dask]'") from error
+    raise ModuleNotFoundError(
+        "needs Dask; in a clone of varinorm: pip install '.[dask]'"
+    ) from error
 
 FAN_IN = 4
 

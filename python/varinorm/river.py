@@ -15,7 +15,9 @@ from varinorm._model import Model, Options
 try:
     from river import base
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("varinorm.river needs: pip install 'varinorm[river]'") from error
+    raise ModuleNotFoundError(
+        "needs River; in a clone of varinorm: pip install '.[river]'"
+    ) from error
 
 __all__ = ["OnlineClassifier", "OnlineRegressor"]
 

@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         package = (error.name or "").partition(".")[0]
         if package not in EXTRA_PACKAGES:
             raise
-        message = f"this needs {package}. Install it with: pip install 'varinorm[cli]'"
+        message = f"this needs {package}. In a clone of varinorm, run: pip install '.[cli]'"
     except BrokenPipeError:  # as after `| head`; Python would complain again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED

@@ -59,16 +59,20 @@ def opened(
     """The reader of DATA. Errors on the way get the file's name."""
     try:
         with closing(Source(args.data, args.encoding, stop)) as source:
-            yield open_reader(
-                source,
-                args.format,
-                delimiter=args.delimiter,
-                decimal=args.decimal,
-                header_line=args.header,
-                known_names=known_names,
-            )
+            yield reader_of(source, args, known_names)
     except ValueError as error:
         raise ValueError(f"{data_name(args)}: {error}") from error
+
+
+def reader_of(source: Source, args: argparse.Namespace, known_names: Collection[str]) -> Reader:
+    return open_reader(
+        source,
+        args.format,
+        delimiter=args.delimiter,
+        decimal=args.decimal,
+        header_line=args.header,
+        known_names=known_names,
+    )
 
 
 def data_name(args: argparse.Namespace) -> str:
@@ -80,6 +84,10 @@ def known_names(model: Model) -> list[str]:
     if isinstance(model.encoding, TableEncoding):
         return [column.name for column in model.encoding.columns if column.used]
     return [str(name) for name in model.names or ()]
+
+
+def expected_names(args: argparse.Namespace, resumed: Model | None) -> list[str]:
+    return [args.target] if args.target else known_names(resumed) if resumed else []
 
 
 def encoding_for(

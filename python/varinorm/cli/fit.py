@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--shuffle",
         action=argparse.BooleanOptionalAction,
-        help="default: only if the rows are sorted by their target",
+        help="default: only if their order matters; --no-shuffle keeps a model that follows drift",
     )
     add("--seed", type=int, default=0, help="of the shuffle (default: 0)")
     for option, metavar, purpose in (
@@ -81,13 +81,16 @@ def run(args: argparse.Namespace) -> int:
         args.loss = "quantile"
     plotting = args.plot and importlib.import_module("varinorm.cli.learning_curve")
     resumed = Model.load(args.resume) if args.resume else None
-    names = [args.target] if args.target else files.known_names(resumed) if resumed else []
+    names = files.expected_names(args, resumed)
     checkpoint = Path(f"{args.model}.checkpoint") if args.model else None
 
     started = time.perf_counter()
     stop = threading.Event()
-    with _catching_signals(stop) as interrupted, files.opened(args, names, stop) as reader:
-        training = Training(reader, args, resumed)
+    with (
+        _catching_signals(stop) as interrupted,
+        files.opened(args, names, stop) as reader,
+        closing(Training(reader, args, resumed)) as training,
+    ):
         try:
             _train(training, args, interrupted, checkpoint)
         except ValueError as error:
@@ -108,14 +111,17 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(_why_no_rows(training))
         if not training.encoding.features:
             raise ValueError("there are no features: every column is empty or an identifier")
-        path = args.model or (_unused_name() if interrupted.is_set() else None)
+        finished = not interrupted.is_set()
+        if finished and args.model and training.ordered():
+            _train_again(training, interrupted)
+        path = args.model or (None if finished else _unused_name())
         if path:
-            _save(training, Path(path), finished=not interrupted.is_set())
+            _save(training, Path(path), finished=finished)
         if checkpoint:
             checkpoint.unlink(missing_ok=True)
 
     facts = summary.gather(training)
-    facts |= {"data": files.data_name(args), "model": path, "interrupted": interrupted.is_set()}
+    facts |= {"data": files.data_name(args), "model": path, "interrupted": not finished}
     facts["seconds"] = time.perf_counter() - started
     print(json.dumps(facts) if args.json else summary.in_words(facts))
     if plotting:
@@ -147,11 +153,29 @@ def _train(
                 saved_at = time.monotonic()
 
 
+def _train_again(training: Training, interrupted: threading.Event) -> None:
+    """Whatever stops the second pass, the first one's model is still there to be saved."""
+    try:
+        with progress_bar("again, shuffled") as show, closing(training.second_steps()) as steps:
+            for _ in steps:
+                assert training.second_pass is not None
+                show(training.second_pass.rows, training.rows_done, "")
+                if interrupted.is_set():
+                    raise InterruptedError
+    except (OSError, ValueError, MemoryError) as error:
+        training.second_pass = None
+        training.notes.append(
+            f"the rows are in some order, but a second, shuffled pass failed "
+            f"({str(error) or 'interrupted'}), so the model is fitted to the last of them"
+        )
+
+
 def _save(training: Training, path: Path, *, finished: bool) -> None:
     model, scorecard = training.model, training.scorecard
     assert model is not None
     assert scorecard is not None
     model.notes["stopped_at"] = None if finished else training.position()
+    model.notes["keeps_order"] = training.keeps_order
     model.notes["last_run"] = {"rows": scorecard.rows, **scorecard.figures()}
     model.save(path)
 

@@ -9,11 +9,9 @@ import numpy as np
 
 from varinorm._model import Model, log_softmax
 from varinorm.columns.arrays import Floats
-from varinorm.readers.batches import Batch
 
 # The learning curve is sampled at these row counts, so its size is bounded.
 CURVE_ROWS = np.array(sorted({int(1.02**power) for power in range(1_500)}))
-WITNESS_ROWS = 2_000
 
 
 class Scorecard:
@@ -33,7 +31,8 @@ class Scorecard:
     def loss(self) -> float:
         return self._total_loss / max(1, self.rows)
 
-    def add(self, scores: Floats, targets: Floats) -> None:
+    def add(self, scores: Floats, targets: Floats) -> Floats:
+        """Returns the loss of each row."""
         with np.errstate(over="ignore"):
             regression = self._model.labels is None
             losses = (self._add_numbers if regression else self._add_classes)(scores, targets)
@@ -42,6 +41,13 @@ class Scorecard:
         self.curve += zip(marks.tolist(), totals[marks - self.rows - 1].tolist(), strict=True)
         self._total_loss = float(totals[-1])
         self.rows += len(losses)
+        return losses
+
+    def unlikeness(self) -> float:
+        """Of two random targets: their mean squared gap, or the chance that they differ."""
+        if self._model.labels is None:
+            return 2 * self._squares / self.rows
+        return 1 - float(np.square(self._class_counts / self.rows).sum())
 
     def figures(self) -> dict[str, Any]:
         """Those named constant_* are the best that one fixed answer gets, in hindsight."""
@@ -81,23 +87,3 @@ class Scorecard:
         # ln(1 + exp(-margin)), in the functions that NumPy vectorises.
         losses: Floats = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0)
         return losses - logits * targets
-
-
-class DriftWitness:
-    """A sample of early rows. Without drift, more learning leaves them predicted no worse."""
-
-    def __init__(self, model: Model, rows: Batch, targets: Floats, scores: Floats) -> None:
-        sample = np.arange(0, len(rows), 1 + len(rows) // WITNESS_ROWS)
-        self._model, self._rows, self._targets = model, rows[sample], targets[sample]
-        self._first_loss = self._loss(scores[sample])
-
-    def worsening(self) -> float | None:
-        """Their loss under the present model, over their progressive loss."""
-        assert self._model.encoding is not None
-        loss = self._loss(self._model.scores(self._rows.encoded(self._model.encoding)))
-        return loss / self._first_loss if self._first_loss else None
-
-    def _loss(self, scores: Floats) -> float:
-        scorecard = Scorecard(self._model)
-        scorecard.add(scores, self._targets)
-        return scorecard.loss

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from varinorm.cli.training import Training
 
 MOST_COLUMN_NOTES = 15
-NOTABLE_DRIFT = 1.3
 _FORMS = {
     "dense": "the full matrix",
     "sketch": "a sketch of {sketch} directions",
@@ -58,10 +57,12 @@ def gather(training: Training) -> dict[str, Any]:
         notes.append(f"skipped {counted(training.rows_without_target, 'row')} without a target")
     if model.labels is not None and len(model.labels) == 1:
         notes.append("every row has the same label, so the model always predicts it")
-    if (drift := training.drift()) and drift > NOTABLE_DRIFT:
+    again = training.second_pass and training.second_pass.figures()["loss"]
+    if training.second_pass:
         notes.append(
-            f"the rows drift, and the model follows: its loss on earlier rows is now {drift:.1f} "
-            "times what it was. Unless their order is time, add --shuffle"
+            "the order of the rows matters, so the saved model learned them again in a shuffle "
+            f"({scorecard.loss_name} {_number(again)}). The figures below are for the file's "
+            "order; --no-shuffle saves that model, which is fitted to the last rows"
         )
     return {
         **describe_model(model),
@@ -70,6 +71,7 @@ def gather(training: Training) -> dict[str, Any]:
         "total_rows": model.core.rows,
         "skipped_rows": training.rows_without_target,
         "shuffled": training.shuffled,
+        "second_pass_loss": again,
         "format": training.reader.format,
         "task_reason": training.task_reason,
         "notes": notes,

@@ -1,4 +1,5 @@
-"""One pass of a model over a file."""
+"""A model learns a file: once in the file's order, which gives the progressive loss, and, if that
+order has left it fitted to the last rows, once more in a shuffle, which gives the model to keep."""
 
 from __future__ import annotations
 
@@ -13,16 +14,20 @@ import numpy as np
 from varinorm._labels import Labels
 from varinorm._model import CLASSIFICATION_LOSSES, Model, Options
 from varinorm.cli import targets
-from varinorm.cli.files import encoding_for
-from varinorm.cli.scorecard import DriftWitness, Scorecard
+from varinorm.cli.files import encoding_for, expected_names, reader_of
+from varinorm.cli.order import OrderWitness
+from varinorm.cli.scorecard import Scorecard
+from varinorm.columns.arrays import Floats, SparseRows
 from varinorm.columns.indexed import IndexEncoding
 from varinorm.columns.table import ColumnEncoding, TableEncoding
 from varinorm.readers.batches import Batch, Reader
 from varinorm.readers.libsvm import LABEL, LibsvmReader
-from varinorm.readers.shuffling import looks_sorted, shuffled
+from varinorm.readers.shuffling import Spill, looks_sorted, shuffled
+from varinorm.readers.source import Source
 from varinorm.readers.threads import read_ahead
 
 STEP_WORK = 2e9  # multiplications between two looks at the clock and at Ctrl-C
+MOST_PIPE_BYTES = 1 << 30  # kept for a second pass; a longer pipe may never end
 
 
 class Training:
@@ -37,16 +42,24 @@ class Training:
         self.rows_done = 0  # by this run, or by the stopped run that it takes up
         self.rows_without_target = 0
         self._args = args
-        self._witness: DriftWitness | None = None
+        self._known_names = expected_names(args, resumed)
+        self.second_pass: Scorecard | None = None
+        self._witness: OrderWitness | None = None
+        self._piped: Spill | None = None
         self.encoding = self._resumed_encoding(resumed) if resumed else self._new_encoding()
         self.target = self.encoding.target if isinstance(self.encoding, TableEncoding) else LABEL
 
         self._fingerprint = reader.source.fingerprint()
         self._shuffle, self._seed, self._learned_before = args.shuffle, args.seed, 0
-        stopped = resumed.notes.get("stopped_at") if resumed else None
+        earlier = resumed.notes if resumed else {}
+        if self._shuffle is None and earlier.get("keeps_order"):
+            self._shuffle = False
+        self.keeps_order = self._shuffle is False
+        self._ordered = bool(resumed and resumed.follower)
+        stopped = earlier.get("stopped_at")
         if stopped and self._fingerprint and stopped["fingerprint"] == self._fingerprint:
             self._shuffle, self._seed = stopped["shuffled"], stopped["seed"]
-            self._learned_before = stopped["rows"]
+            self._learned_before, self._ordered = stopped["rows"], stopped["ordered"]
             self.notes.append(f"went on after the {stopped['rows']:,} rows of the stopped run")
 
     def position(self) -> dict[str, Any]:
@@ -56,14 +69,22 @@ class Training:
             "rows": max(self.rows_done, self._learned_before),
             "shuffled": self.shuffled,
             "seed": self._seed,
+            "ordered": self.ordered(),
         }
 
     @property
     def shuffled(self) -> bool:
         return bool(self._shuffle)
 
-    def drift(self) -> float | None:
-        return self._witness.worsening() if self._witness else None
+    def ordered(self) -> bool:
+        """Whether the model follows an order that nobody asked it to follow."""
+        if self.shuffled or self.keeps_order:
+            return False
+        return self._ordered or bool(self._witness and self._witness.finds_order())
+
+    def close(self) -> None:
+        if self._piped is not None:
+            self._piped.close()
 
     def steps(self) -> Generator[None, None, None]:
         with closing(read_ahead(self._ordered_batches(), self.reader.source.stop)) as batches:
@@ -73,8 +94,47 @@ class Training:
                 if known < len(batch):
                     yield from self._learn(batch[known:] if known else batch)
 
+    def second_steps(self) -> Generator[None, None, None]:
+        """Learns the rows again in a shuffle. The model is replaced only once that is complete."""
+        model = self.model
+        assert model is not None
+        if self._piped is not None and self._piped.bytes > MOST_PIPE_BYTES:
+            self.notes.append(
+                "the rows are in some order, and too many to keep from a pipe, so the model is "
+                "fitted to the last of them. Unless that is meant, name a file or add --shuffle"
+            )
+            return
+        if model.core.rows > self.rows_done:  # an earlier run taught it other rows
+            steady = Model.load(self._args.resume)
+            steady.core.grow(model.core.features, model.core.classes)
+        else:
+            steady = Model(model.options, model.core.features, model.labels)
+        self.second_pass = Scorecard(steady)
+        batches = shuffled(self._batches_again(), self.reader.batch_rows(), self._seed)
+        with closing(read_ahead(batches, self.reader.source.stop)) as batches:
+            for batch in batches:
+                X, y = self._encoded(batch, model)
+                for part, scores in _learn_in_steps(steady, X, y, stationary=True):
+                    self.second_pass.add(scores, y[part])
+                    yield
+        model.follower, model.core = model.core.state(), steady.core
+
+    def _batches_again(self) -> Iterator[Batch]:
+        if self._piped is not None:
+            yield from map(self._piped.read, range(len(self._piped)))
+            return
+        first = self.reader.source
+        with closing(Source(first.path, first.encoding, first.stop)) as source:
+            reader = reader_of(source, self._args, self._known_names)
+            reader.wanted = self.reader.wanted
+            left = self.rows_done  # the file may have grown meanwhile
+            for batch in self._labelled(reader):
+                yield batch[:left]
+                if (left := left - len(batch)) <= 0:
+                    return
+
     def _ordered_batches(self) -> Iterator[Batch]:
-        batches = self._labelled_batches()
+        batches = self._labelled(self.reader)
         if (first := next(batches, None)) is None:
             return
         if self._shuffle is None and looks_sorted(first.columns[self.target]):
@@ -83,21 +143,27 @@ class Training:
         batches = chain([first], batches)
         if self._shuffle:
             batches = shuffled(batches, self.reader.batch_rows(), self._seed)
-        yield from batches
+        elif self._fingerprint is None and self._args.model and not self.keeps_order:
+            self._piped = Spill()
+        for batch in batches:
+            if self._piped is not None and self._piped.bytes <= MOST_PIPE_BYTES:
+                self._piped.add(batch)
+            yield batch
 
-    def _labelled_batches(self) -> Iterator[Batch]:
+    def _labelled(self, reader: Reader) -> Iterator[Batch]:
         empty_words = getattr(self.encoding, "empty_words", self._args.empty)
-        for batch in self.reader.batches():
+        for batch in reader.batches():
             labelled = targets.has_target(batch.columns[self.target], empty_words)
-            if labelled.all():
-                yield batch
-                continue
-            self.rows_without_target += int(np.count_nonzero(~labelled))
+            if reader is self.reader:
+                self.rows_without_target += int(np.count_nonzero(~labelled))
             if labelled.any():
-                yield batch[np.flatnonzero(labelled)]
+                yield batch if labelled.all() else batch[np.flatnonzero(labelled)]
 
     def _learn(self, batch: Batch) -> Iterator[None]:
-        target = batch.columns[self.target]
+        if self.model is not None and self.model.follower:
+            if not self.shuffled:
+                self.model.core.restore(self.model.follower)
+            self.model.follower = {}
         with self.reader.placing_errors(batch):
             try:
                 batch.extend(self.encoding)
@@ -107,28 +173,24 @@ class Training:
             if self.model is None or self.scorecard is None:
                 self.model = self._new_model(batch)
                 self.scorecard = Scorecard(self.model)
-            y = targets.read_targets(self.model, target, self.target, self.task_reason is not None)
-            X = batch.encoded(self.encoding)
+        X, y = self._encoded(batch, self.model)
         if isinstance(self.encoding, TableEncoding):
             for column in self.encoding.columns:
                 if column.kind == "identifier":
                     self.reader.wanted.pop(column.name, None)
 
-        core = self.model.core
-        width = {"dense": core.features, "sketch": 8 * core.sketch}.get(core.form)
-        step = len(y)
-        if width is not None:
-            work = (core.features + 1) * (width + 8 * core.outputs)
-            step = 256 * (1 + int(STEP_WORK / work) // 256)
-        for start in range(0, len(y), step):
-            part = slice(start, start + step)
-            scores = np.empty((len(y[part]), core.outputs))
-            core.learn(X[part], y[part], None, None, scores, self.shuffled)
-            if self._witness is None and not self.shuffled:
-                self._witness = DriftWitness(self.model, batch[part], y[part], scores)
-            self.scorecard.add(scores, y[part])
+        if self._witness is None:
+            self._witness = OrderWitness(self.model, self.scorecard, self.reader.batch_rows())
+        for part, scores in _learn_in_steps(self.model, X, y, stationary=self.shuffled):
             self.rows_done += len(scores)
+            self._witness.add(batch[part], y[part], self.scorecard.add(scores, y[part]))
             yield
+
+    def _encoded(self, batch: Batch, model: Model) -> tuple[Floats | SparseRows, Floats]:
+        with self.reader.placing_errors(batch):
+            guessed = self.task_reason is not None
+            y = targets.read_targets(model, batch.columns[self.target], self.target, guessed)
+            return batch.encoded(self.encoding), y
 
     def _new_model(self, batch: Batch) -> Model:
         args = self._args
@@ -187,3 +249,20 @@ class Training:
             kept = {encoding.target, *(column.name for column in encoding.columns)}
             reader.wanted = {name: place for name, place in places.items() if name in kept}
         return encoding
+
+
+def _learn_in_steps(
+    model: Model, X: Floats | SparseRows, y: Floats, *, stationary: bool
+) -> Iterator[tuple[slice, Floats]]:
+    """Gives the rows of each step, and their scores from before they were learned."""
+    core = model.core
+    width = {"dense": core.features, "sketch": 8 * core.sketch}.get(core.form)
+    step = len(y)
+    if width is not None:
+        work = (core.features + 1) * (width + 8 * core.outputs)
+        step = 256 * (1 + int(STEP_WORK / work) // 256)
+    for start in range(0, len(y), step):
+        part = slice(start, start + step)
+        scores = np.empty((len(y[part]), core.outputs))
+        core.learn(X[part], y[part], None, None, scores, stationary)
+        yield part, scores

@@ -17,6 +17,7 @@ def restore(
 ) -> OnlineClassifier | OnlineRegressor:
     """What `varinorm.load` returns for a saved estimator or a model from the command line."""
     model = Model.restore(header, arrays, domain)
+    model.follower = {}  # it would miss what the estimator learns
     estimator = OnlineRegressor() if model.labels is None else OnlineClassifier()
     settings: dict[str, Any] = {**model.options._asdict(), **model.notes.get("parameters", {})}
     estimator.set_params(**{k: settings[k] for k in estimator.get_params() if k in settings})

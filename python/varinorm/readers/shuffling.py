@@ -6,6 +6,7 @@ import pickle
 import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import chain
 
 import numpy as np
@@ -48,18 +49,35 @@ def shuffled(batches: Iterator[Batch], rows: int, seed: int) -> Iterator[Batch]:
         yield from mixed([first] if first else [])
         return
     # Small pieces of mixed batches go to disk and come back in any order, so that each batch
-    # made from them draws on the whole stream. The file has no name: only this process sees it.
+    # made from them draws on the whole stream.
     piece_rows = max(1, rows // PIECES_IN_A_BATCH)
-    offsets = array("q")
-    with tempfile.TemporaryFile() as spill:
+    with closing(Spill()) as spill:
         for batch in mixed(chain([first, second], batches)):
             for start in range(0, len(batch), piece_rows):
-                offsets.append(spill.tell())
-                pickle.dump(batch[start : start + piece_rows], spill, pickle.HIGHEST_PROTOCOL)
+                spill.add(batch[start : start + piece_rows])
+        yield from mixed(regroup(map(spill.read, random.permutation(len(spill))), rows))
 
-        def read_piece(offset: int) -> Batch:
-            spill.seek(offset)
-            piece: Batch = pickle.load(spill)
-            return piece
 
-        yield from mixed(regroup(map(read_piece, random.permutation(offsets)), rows))
+class Spill:
+    """Batches in a temporary file. It has no name, so only this process sees it."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._starts = array("q")
+        self.bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def add(self, batch: Batch) -> None:
+        self._starts.append(self._file.seek(self.bytes))
+        pickle.dump(batch, self._file, pickle.HIGHEST_PROTOCOL)
+        self.bytes = self._file.tell()
+
+    def read(self, place: int) -> Batch:
+        self._file.seek(self._starts[place])
+        batch: Batch = pickle.load(self._file)
+        return batch
+
+    def close(self) -> None:
+        self._file.close()
