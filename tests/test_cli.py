@@ -334,6 +334,26 @@ def test_labels_are_written_as_text(fit, predict):
     assert set(predict("m data.csv").prediction) == {"'=1+1", 'a, "b"', "é"}
 
 
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("labels", [("007", "010"), ("5%", "10%"), ("2020-01-01", "2021-01-01")])
+def test_labels_keep_their_spelling(run, fit, labels):
+    points().replace({"label": dict(enumerate(labels))}).to_csv("data.csv", index=False)
+    assert set(fit("data.csv --model m")["classes"]) == set(labels)
+    assert {line.split(",")[0] for line in run("predict m data.csv").split()[1:]} == set(labels)
+
+
+def test_labels_that_look_alike_are_reported(fit):
+    points(classes=3).replace({"label": {0: "no", 1: "yes", 2: "Yes."}}).to_csv("data.csv")
+    assert "'Yes.', 'yes' look alike" in fit("data.csv")["notes"][-1]
+
+
+def test_one_row_of_words_is_not_taken_for_a_header(tmp_path, fit, predict):
+    (tmp_path / "data").write_text("x,n,good\nb,n,bad\nx,a,good\n" * 9)
+    (tmp_path / "new").write_text("b,n\n")
+    assert fit("data --model m")["rows"] == 27
+    assert list(predict("m new").prediction) == ["bad"]
+
+
 def test_the_plot_is_drawn(tmp_path, fit):
     points().to_csv("data.csv")
     fit("data.csv --plot curve.png")

@@ -318,3 +318,9 @@ def test_parameters_cannot_change_in_mid_stream():
 def test_scikit_learn_is_imported_only_with_an_estimator():
     code = "import sys, varinorm.cli.fit, varinorm.merging; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_frames_text_columns_are_named():
+    frame = pd.DataFrame({"area": [1.0, 2.0], "town": ["Ely", "March"]})
+    with pytest.raises(ValueError, match="columns 'town' are not numbers"):
+        vn.OnlineRegressor().fit(frame, [1, 2])

@@ -70,6 +70,11 @@ SPELLINGS = {
     "group names": "About,,Money\n" + CLEAN,
     "separator line": "sep=,\n" + CLEAN,
     "blank rows": CLEAN.replace("-2", "\n,,\n  \n-2") + ",,\n\n",
+    "totals": CLEAN + "Total,,60.25\n,,\n",
+    "joined files": CLEAN.replace("-2", "size,town,price\n-2"),
+    "comments": "# " + CLEAN.replace("-2", "# checked\n-2"),
+    "aligned": ' size  town price\n1234.5 Ely   10 \n  -2 "St Ives" 20.25\n  NA Ely   30\n',
+    "single spaces": 'size town price\n1234.5 Ely 10\n-2 "St Ives" 20.25\n Ely 30\n',
     "marked empty": CLEAN.replace("\n,", "\nn/a,"),
 }
 
@@ -93,6 +98,32 @@ def test_compressed_files_and_their_stumps(write, suffix, compress):
     assert read_file(write(packed, f"data.csv.{suffix}")) == COLUMNS
     with pytest.raises(ValueError, match="damaged or cut short"):
         read_file(write(packed[:-12], f"data.csv.{suffix}"))
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize(
+    "rows", [["Total,1", "Men,2", "Total,3"], ["Men,2"] * 9 + ["Total,1", "Men,2"]]
+)
+def test_total_may_be_a_category(write, rows):
+    assert len(read_batch(write("\n".join(["who,y", *rows])))) == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("2019,2020,2021\n5,7,6\n1,2,3\n", ["2019", "2020", "2021"]),
+        ("1,2,3\n5,7,6\n", ["1", "2", "3"]),
+        ("cap,odour\nx,n\nb,a\nx,a\n", ["cap", "odour"]),
+        ("x,n\nb,n\nx,a\n", ["1", "2"]),
+    ],
+)
+def test_a_header_of_years_and_rows_of_words(write, text, names):
+    assert list(read_file(write(text))) == names
+
+
+def test_a_frames_index_comes_first_in_parquet_too(tmp_path):
+    pd.DataFrame(COLUMNS, index=[7, 1, 2]).to_parquet(tmp_path / "data.parquet")
+    assert list(read_file(tmp_path / "data.parquet")) == ["__index_level_0__", *COLUMNS]
 
 
 def test_other_encodings_are_named_not_guessed(write):

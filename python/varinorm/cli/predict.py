@@ -58,8 +58,8 @@ def run(args: argparse.Namespace) -> None:
                 show(rows, reader.expected_rows(), "")
         if not rows:
             raise ValueError("there are no rows")
-    for name, count in encoding.surprises.items():
-        print(f"Note: {name}: {count:,}", file=sys.stderr)
+    for note in reader.notes + [f"{name}: {n:,}" for name, n in encoding.surprises.items()]:
+        print(f"Note: {note}", file=sys.stderr)
     if path:
         print(f"Wrote {counted(rows, 'prediction')} to {path}", file=sys.stderr)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,9 @@ def gather(training: Training) -> dict[str, Any]:
         notes.append(f"skipped {counted(training.rows_without_target, 'row')} without a target")
     if model.labels is not None and len(model.labels) == 1:
         notes.append("every row has the same label, so the model always predicts it")
-    again = training.second_pass and training.second_pass.figures()["loss"]
+    if model.labels is not None and (twins := _twins(model.labels.values)):
+        notes.append(f"the labels {list_names(twins)} look alike, but are separate classes")
+    again = training.second_pass.figures()["loss"] if training.second_pass else None
     if training.second_pass:
         notes.append(
             "the order of the rows matters, so the saved model learned them again in a shuffle "
@@ -76,6 +79,13 @@ def gather(training: Training) -> dict[str, Any]:
         "task_reason": training.task_reason,
         "notes": notes,
     }
+
+
+def _twins(labels: Sequence[object]) -> list[str]:
+    """Words that differ from another only in letter case or a final full stop."""
+    plain = {label: label.casefold().rstrip(".") for label in labels if isinstance(label, str)}
+    counts = Counter(plain.values())
+    return [label for label, spelling in plain.items() if counts[spelling] > 1]
 
 
 def in_words(facts: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from varinorm._model import Model
 from varinorm.columns.arrays import Coded, Column, Floats, RowError, as_coded, as_numbers
-from varinorm.columns.cells import Cell, show
+from varinorm.columns.cells import Cell, Spelled, read_cell, show
 from varinorm.columns.table import find_name, kind_of, list_names
 
 USUAL_NAMES = ("target", "label", "class")
@@ -73,13 +73,13 @@ def read_targets(model: Model, target: Column, name: str, guessed: bool) -> Floa
         return numbers
     coded = as_coded(target)
     counts = coded.counts()
-    # A model from Python may have labels such as "7", which a file cannot tell from 7.
-    spelled = {str(label): label for label in model.labels.values}
+    # A model may have labels such as "7" or "07", which a file cannot tell from 7.
+    spelled = {show(read_cell(x) if isinstance(x, str) else x): x for x in model.labels.values}
     labels = [spelled.get(show(cell), _as_label(cell)) for cell in coded.cells]
     new = {x for x, count in zip(labels, counts, strict=True) if count} - model.labels.index.keys()
     if new:
         total = len(model.labels) + len(new)
-        numeric = not any(isinstance(label, str) for label in new)
+        numeric = not any(isinstance(cell, str) for cell in coded.cells)
         doubtful = total > MOST_GUESSED_CLASSES or (total > 2 and any(map(_is_fraction, new)))
         if total > MOST_CLASSES or (guessed and numeric and doubtful) or np.inf in new:
             row = int(np.array([label in new for label in labels])[coded.codes].argmax())
@@ -93,6 +93,8 @@ def read_targets(model: Model, target: Column, name: str, guessed: bool) -> Floa
 
 
 def _as_label(cell: Cell) -> Any:
+    if isinstance(cell, Spelled):
+        return cell.text
     return (
         int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63 else cell
     )

@@ -24,6 +24,7 @@ _OTHER_DATE = re.compile(
     r"\d\d?([-/.])\d\d?\1\d\d(\d\d)?( |$)|(\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?, )\d\d"
 )
 _DECORATED = re.compile(r"([-+(]?) ?[$€£¥]? ?(-?)([\d.,][\d., ']*?) ?[$€£¥%]?([-)]?)")
+_PADDED = re.compile(r"0\d+")
 _PLAIN = {
     mark: re.compile(rf"[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
     for mark in ".,"
@@ -32,6 +33,18 @@ _GROUPED = {
     mark: re.compile(rf"[1-9]\d{{0,2}}([{separators}])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?")
     for mark, separators in {".": ", '", ",": ". '"}.items()
 }
+
+
+class Spelled(float):
+    """A number that was written another way, as 007, 40% and 2024-01-31 are. A label keeps that."""
+
+    text: str
+
+
+def _spelled(number: float, text: str) -> Spelled:
+    cell = Spelled(number)
+    cell.text = text
+    return cell
 
 
 def tidy(text: str) -> str:
@@ -44,7 +57,8 @@ def tidy(text: str) -> str:
 
 
 def is_plain_number(text: str, decimal: str) -> bool:
-    return _PLAIN[decimal].fullmatch(text.strip(" ")) is not None
+    text = text.strip(" ")
+    return _PLAIN[decimal].fullmatch(text) is not None and not _PADDED.fullmatch(text)
 
 
 def read_number(text: str, decimal: str) -> float | None:
@@ -78,11 +92,13 @@ def read_cell(text: str, decimal: str = ".") -> Cell:
         return _TRUTHS.get(text.lower(), text)
     if _ISO_DATE.match(text):
         try:
-            return days_since_1970(datetime.fromisoformat(text.replace("/", "-")))
+            return _spelled(days_since_1970(datetime.fromisoformat(text.replace("/", "-"))), text)
         except ValueError:
             return text
     number = read_number(text, decimal)
-    return text if number is None else number
+    if number is None:
+        return text
+    return number if is_plain_number(text, decimal) else _spelled(number, text)
 
 
 def is_unread_date(cell: Cell) -> bool:

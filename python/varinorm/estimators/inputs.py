@@ -25,7 +25,16 @@ def column_labels(X: Any) -> list[Any] | None:
 
 def first_rows(estimator: Any, X: Any) -> Any:
     """The rows that start a model."""
-    return _numeric(check_array(X, estimator=estimator, input_name="X", **_ARRAY_RULES))
+    try:
+        return _numeric(check_array(X, estimator=estimator, input_name="X", **_ARRAY_RULES))
+    except (TypeError, ValueError) as error:
+        names = [name for name in frame_names(X) or () if np.asarray(X[name]).dtype.kind in "OUMm"]
+        if not names:
+            raise
+        raise ValueError(
+            f"the columns {list_names(names)} are not numbers. Encode them in a pipeline, "
+            "or use `varinorm fit`, which reads text and dates"
+        ) from error
 
 
 def later_rows(estimator: Any, model: Model, X: Any) -> Any:

@@ -19,7 +19,7 @@ _BY_SUFFIX = {
     ".svm": "libsvm",
     ".svmlight": "libsvm",
 }
-_UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".zip", ".npz", ".json", ".jsonl", ".arff")
+_UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".zip", ".npz", ".json", ".jsonl", ".arff", ".vw")
 
 
 def open_reader(

@@ -21,11 +21,12 @@ from varinorm.columns.arrays import Coded, Column, Integers
 from varinorm.columns.cells import EMPTY_MARKS, find_decimal_mark, is_plain_number, read_cell
 from varinorm.readers.arrow import read_dictionary, read_numbers
 from varinorm.readers.batches import Batch, Reader, numbered
-from varinorm.readers.layout import find_layout, read_records
+from varinorm.readers.layout import find_layout, read_records, single_spaced
 from varinorm.readers.source import Source, count_lines, decode, end_of_lines
 
 LONGEST_CELL_BYTES = 1 << 24
 BLOCKS_IN_A_CHUNK = 4
+_TOTALS = re.compile(rb'"?(?:grand )?totals?:?"?[,;|\t]', re.IGNORECASE)
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -47,7 +48,7 @@ class DelimitedReader(Reader):
         layout = find_layout(decode(head, 1), delimiter, header_line, known_names)
         super().__init__(source, layout.names or numbered(layout.width))
         self.named = layout.names is not None
-        self._delimiter = layout.delimiter
+        self._delimiter, self._aligned = layout.delimiter, layout.aligned
         if layout.delimiter == "\t":
             self.format = "TSV"
         if layout.title_lines:
@@ -69,6 +70,8 @@ class DelimitedReader(Reader):
         self._line = layout.skipped_lines + 1
         skipped = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n|$)){%d}" % layout.skipped_lines, head)
         self._chunks = chain([head[skipped.end() if skipped else 0 :]], rest)
+        # Files that were joined end to end repeat it.
+        self._header = skipped[0].splitlines()[-1] if skipped and self.named else None
         # Matches up to a quote that is never closed. A quote inside a cell opens nothing.
         inside = rb"[^%b\r\n]" % re.escape(layout.delimiter.encode())
         self._closed = re.compile(rb'(?:[^"]++|(?<=%b)"|"(?:[^"]++|"")*+")*+' % inside)
@@ -78,13 +81,29 @@ class DelimitedReader(Reader):
         for chunk in self._chunks:
             text = held + chunk
             end = self._end_of_rows(text)
+            if end == len(text):  # a row of totals waits, in case it is the last
+                end = self._start_of_totals(text)
             text, held = text[:end], text[end:]
             if text:
                 yield self._parse(text)
             if len(held) > LONGEST_CELL_BYTES:
                 break
-        if held:
+        if _TOTALS.match(held) and self._end_of_rows(held) == len(held):
+            self.notes.append(f"line {self._line} holds totals, and was left out")
+        elif held:
             raise ValueError(f"line {self._line}: a quote is opened and never closed")
+
+    def _start_of_totals(self, text: bytes) -> int:
+        """Of a last row that alone starts with the word Total, or else the end of the text."""
+        end = len(text)
+        while end and self._is_blank(text[end - 1 : end].strip()):
+            end -= 1
+        start = end_of_lines(text, end)
+        totals = _TOTALS.match(text, start)
+        alone = (
+            totals and totals[0] not in text[:start] and self._end_of_rows(text[:start]) == start
+        )
+        return start if alone else len(text)
 
     def _end_of_rows(self, text: bytes) -> int:
         end = len(text)
@@ -94,6 +113,10 @@ class DelimitedReader(Reader):
 
     def _parse(self, text: bytes) -> Batch:
         wanted = dict(self.wanted)
+        if self._header and self._header in text:
+            text = re.sub(rb"(?<![^\r\n])%b(?![^\r\n])" % re.escape(self._header), b"", text)
+        if self._aligned:
+            text = single_spaced(text)
         # While the decimal mark is unknown, only whole numbers can be trusted to the fast parser.
         number = pa.float64() if self._decimal else pa.int64()
         try:
@@ -106,7 +129,7 @@ class DelimitedReader(Reader):
 
         lines, next_line = self._line_numbers(text, table.num_rows + len(misfits))
         for row in misfits:
-            if not self._is_blank(row.text.encode()):
+            if not (self._is_blank(row.text.encode()) or row.text.startswith("# ")):
                 raise ValueError(
                     f"line {lines[row.number - 1]} has {row.actual_columns} "
                     f"{'cell' if row.actual_columns == 1 else 'cells'}, but the table has "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from varinorm.columns.table import find_name
 DELIMITERS = "\t;|,"
 SAMPLE_ROWS = 100
 SAMPLE_CELLS = 20_000
+_PADDING = re.compile(rb'("[^"]*")|\A# |(?<![^\r\n]) +| +(?![^ \r\n])')
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Record:
 @dataclass
 class Layout:
     delimiter: str
+    aligned: bool  # with runs of spaces
     width: int
     names: list[str] | None
     title_lines: int  # above the table
@@ -51,11 +54,21 @@ def read_records(text: str, delimiter: str) -> Iterator[Record]:
             line = reader.line_num + 1
 
 
+def single_spaced(text: bytes) -> bytes:
+    """Columns that are aligned with spaces, with one between cells and none around a line."""
+    return _PADDING.sub(rb"\1", text)
+
+
 def find_layout(
     head: str, delimiter: str | None, header_line: int | None, known_names: Collection[str]
 ) -> Layout:
     """`header_line` is 0 if there is no header. `known_names` are expected in it."""
     delimiter, records = _find_delimiter(head, delimiter, header_line or 1)
+    aligned = False
+    if delimiter == " " and (tight := single_spaced(head.encode()).decode()) != head:
+        _, others = _find_delimiter(tight, delimiter, header_line or 1)
+        aligned = _agreement(others) >= _agreement(records)  # else two spaces hold an empty cell
+        records = others if aligned else records
     if not records:
         raise ValueError("there are no rows")
     width, _ = _usual_width(records)
@@ -65,6 +78,7 @@ def find_layout(
         header, first_line = records[0] if header_line else None, 1
     if header is not None:
         first_line = header.last_line + 1
+        header.cells[0] = header.cells[0].removeprefix("# ")  # as numpy.savetxt writes it
     rows = [record.cells for record in records if record.line >= first_line]
     names = None
     if header is not None:
@@ -76,12 +90,17 @@ def find_layout(
         names = _distinct_names(header.cells[:width])
     title_lines = (header.line if header else first_line) - 1
     sample = [row for row in rows if len(row) == width]
-    return Layout(delimiter, width, names, title_lines, first_line - 1, sample)
+    return Layout(delimiter, aligned, width, names, title_lines, first_line - 1, sample)
 
 
 def _usual_width(records: list[Record]) -> tuple[int, int]:
     widths = Counter(len(record.cells) for record in records)
     return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def _agreement(records: list[Record]) -> float:
+    width, count = _usual_width(records)
+    return count / len(records) if width > 1 else 0
 
 
 def _find_delimiter(head: str, given: str | None, first_line: int) -> tuple[str, list[Record]]:
@@ -93,16 +112,12 @@ def _find_delimiter(head: str, given: str | None, first_line: int) -> tuple[str,
         widest = max((len(record.cells) for record in first), default=1)
         return first + list(islice(records, min(SAMPLE_ROWS, SAMPLE_CELLS // widest)))
 
-    def agreement(records: list[Record]) -> float:
-        width, count = _usual_width(records)
-        return count / len(records) if width > 1 else 0
-
     if given:
         return given, sample(given)
     for candidates in (DELIMITERS, " "):
         samples = [(delimiter, sample(delimiter)) for delimiter in candidates if delimiter in head]
-        best = max(samples, key=lambda pair: agreement(pair[1]), default=None)
-        if best and agreement(best[1]):
+        best = max(samples, key=lambda pair: _agreement(pair[1]), default=None)
+        if best and _agreement(best[1]):
             return best
     return ",", sample(",")
 
@@ -130,10 +145,9 @@ def _find_header(
         if len(record.cells) != width:
             return 2 * sum(map(_is_number, record.cells)) > max(2, len(record.cells))
         cells = [record.cells[place] for place in numeric]
-        # pandas names unnamed columns 0, 1, 2, ...
-        counting = len(cells) > 2 and cells == [str(place) for place in range(len(cells))]
         wordy = any(is_word(read_cell(cell)) and not _is_number(cell) for cell in cells)
-        return any(map(_is_number, cells)) and not (counting or wordy)
+        heading = record is table[0] and _counts(cells)
+        return any(map(_is_number, cells)) and not (heading or wordy)
 
     first_row = next(filter(is_data, records), None)
     above = [r for r in records[:20] if first_row is None or r.line < first_row.line]
@@ -141,10 +155,23 @@ def _find_header(
     # Of equals, the one that follows the last gap: notes above a table are set off from it.
     header = max(above, key=lambda r: (r.filled, r.line - 1 not in lines and r.line), default=None)
     if first_row is None:  # no numbers tell the header from the rows
-        return next(record for record in records if record.filled > half_full), 0
+        first = next(record for record in records if record.filled > half_full)
+        others = [record.cells for record in table if record.cells != first.cells]
+        recurring = sum(cell in column for cell, *column in zip(first.cells, *others, strict=False))
+        unnamed = len(known_names) > 1 and not words
+        return (None, first.line) if unnamed or len(first.cells) < 2 * recurring else (first, 0)
     if header is not None and header.filled > half_full:
         return header, 0
     return None, first_row.line
+
+
+def _counts(cells: list[str]) -> bool:
+    """As years and wavelengths do, and the 0, 1, 2, ... with which pandas names columns."""
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
+        return False
+    first, second, *_ = numbers = list(map(int, cells))
+    even = first < second and numbers == list(range(first, numbers[-1] + 1, second - first))
+    return even and (first >= 100 or (first, second) == (0, 1))
 
 
 def _is_number(text: str) -> bool:

@@ -25,7 +25,10 @@ class ParquetReader(Reader):
         self._file = pyarrow.parquet.ParquetFile(
             source.file, buffer_size=CHUNK_BYTES // 8, pre_buffer=False
         )
-        super().__init__(source, self._file.schema_arrow.names)
+        schema = self._file.schema_arrow
+        # pandas stores its index last, where a target is looked for. In a CSV file it comes first.
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        super().__init__(source, sorted(schema.names, key=lambda name: name not in index))
         self.total_rows = self._file.metadata.num_rows
 
     def parts(self) -> Iterator[Batch]:
