@@ -155,10 +155,14 @@ void LinearModel::enqueue(const Rows& rows, Index t, Example example, bool fresh
     scaler_.standardise(rows, t, fresh, add);
     batch_.ends.push_back(batch_.entries.size());
   } else {
-    double* row = &batch_.dense(slot, 0);
-    if (rows.sparse()) batch_.dense.row(slot).setZero();
+    auto row = batch_.dense.row(slot);
+    if (fresh) {
+      scaler_.standardise(rows, t, row.tail(features()).transpose());
+    } else {
+      row.setZero();
+      scaler_.standardise(rows, t, false, [&](Index i, double z) { row[i] = z; });
+    }
     row[0] = scaler_.constant();
-    scaler_.standardise(rows, t, fresh, [row](Index i, double z) { row[i] = z; });
   }
   batch_.examples.push_back(example);
   batch_.destinations.push_back(scores);

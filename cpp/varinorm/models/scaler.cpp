@@ -63,11 +63,13 @@ std::pair<double, double> merge_column(ColumnScale& own, const ColumnScale& othe
 Scaler::Scaler(Index features, bool regression, bool centred)
     : regression_(regression), centred_(centred) {
   grow(features);
+  set_row_squares(1);
 }
 
 void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
                        std::span<const double> weights) {
   const auto count = static_cast<std::size_t>(rows.count());
+  mirrored_ = false;
   std::vector<std::pair<Index, double>> cells;
   for (Index t = 0; t < rows.count(); ++t) {
     rows.for_each(t, [&](Index i, double value) { cells.emplace_back(i, value); });
@@ -105,14 +107,45 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
       if (columns_[i].sightings == 2 && !toy_) note_excess(1 / z);
     });
   }
-  row_squares_ = std::max(squares / static_cast<double>(count), 1.0);
+  set_row_squares(squares / static_cast<double>(count));
 }
 
 double Scaler::floor() const {
   return (regression_ ? kRegressionFloor : kClassFloor) * row_squares_;
 }
 
-double Scaler::constant() const { return centred_ ? std::sqrt(floor() / kInterceptFloor) : 0; }
+void Scaler::set_row_squares(double mean) {
+  row_squares_ = std::max(mean, 1.0);
+  constant_ = centred_ ? std::sqrt(floor() / kInterceptFloor) : 0;
+}
+
+void Scaler::mirror(Index i) {
+  const ColumnScale& column = columns_[i];
+  centres_[i] = column.centre;
+  inverses_[i] = column.inverse;
+  limits_[i] =
+      column.sightings >= ColumnScale::kFeatureSightings && column.run == 0 ? column.reach : 0;
+}
+
+void Scaler::standardise(const Rows& rows, Index t, VectorSpan z) {
+  const Index width = features();
+  if (!mirrored_) {
+    for (auto* values : {&centres_, &inverses_, &limits_, &deviations_}) values->resize(width);
+    for (Index i = 0; i < width; ++i) mirror(i);
+    mirrored_ = true;
+  }
+  if (width == 0) return;
+  rows.copy(t, 1, deviations_.matrix());
+  deviations_ -= centres_;
+  z.array() = deviations_ * inverses_;
+  if ((z.array().abs() - limits_).maxCoeff() <= 0) return;
+  const double doubt = this->doubt();
+  for (Index i = 0; i < width; ++i) {
+    if (std::abs(z[i]) <= limits_[i]) continue;
+    z[i] = standardise_cell(columns_[i], deviations_[i], true, doubt);
+    mirror(i);
+  }
+}
 
 double Scaler::standardise_unusual(ColumnScale& column, double deviation, bool fresh,
                                    double doubt) {
@@ -179,12 +212,14 @@ void Scaler::grow(Index features) {
     prefer_huge_pages(columns_.data(), columns_.capacity() * sizeof(ColumnScale));
   }
   columns_.resize(features);
+  mirrored_ = false;
 }
 
 CoordinateChange Scaler::merge(const Scaler& other) {
   CoordinateChange change{Vector::Ones(features() + 1), Vector::Zero(features() + 1), 1, 0,
                           constant()};
   if (centred_) change.ratios[0] = constant() / other.constant();
+  mirrored_ = false;
   for (Index i = 0; i < features(); ++i) {
     const auto [ratio, shift] =
         merge_column(columns_[i], other.columns_[i], ColumnScale::kFeatureSightings);
@@ -209,6 +244,8 @@ void Scaler::transfer(const Archive& archive) {
   archive.field("mean_excess", mean_excess_);
   archive.field("excesses", excesses_);
   if (!archive.loading()) return;
+  set_row_squares(row_squares_);
+  mirrored_ = false;
   centred_columns_.clear();
   for (Index i = 0; i < features(); ++i) {
     if (columns_[i].centre != 0) centred_columns_.push_back(i);

@@ -29,7 +29,7 @@ class Scaler {
   // The floor of M: a prior under which a typical row's score has a fixed variance.
   double floor() const;
   double row_squares() const { return row_squares_; }
-  double constant() const;
+  double constant() const { return constant_; }
 
   // Calls visit(i, x_i - centre_i) in order, for at least each column where that is not 0.
   template <class Visit>
@@ -40,16 +40,14 @@ class Scaler {
   template <class Visit>
   void standardise(const Rows& rows, Index t, bool fresh, Visit&& visit) {
     const double doubt = this->doubt();
+    mirrored_ = false;
     for_each_deviation(rows, t, [&](Index i, double deviation) {
-      ColumnScale& column = columns_[i];
-      if (fresh && column.ordinary(deviation)) {
-        column.count_ordinary(deviation, ColumnScale::kFeatureSightings);
-        visit(i + 1, deviation * column.inverse);
-      } else {
-        visit(i + 1, standardise_unusual(column, deviation, fresh, doubt));
-      }
+      visit(i + 1, standardise_cell(columns_[i], deviation, fresh, doubt));
     });
   }
+  // The same for a fresh row, into z_1 onwards, in vectors.
+  void standardise(const Rows& rows, Index t, VectorSpan z);
+
   // None for a wild target.
   std::optional<double> standardise_target(double target, bool fresh);
   double standardise_weight(double weight) const;
@@ -76,6 +74,14 @@ class Scaler {
   void transfer(const Archive& archive);
 
  private:
+  double standardise_cell(ColumnScale& column, double deviation, bool fresh, double doubt) {
+    if (!fresh || !column.ordinary(deviation))
+      return standardise_unusual(column, deviation, fresh, doubt);
+    column.count_ordinary(deviation, ColumnScale::kFeatureSightings);
+    return deviation * column.inverse;
+  }
+  void mirror(Index i);
+  void set_row_squares(double mean);
   double standardise_unusual(ColumnScale& column, double deviation, bool fresh, double doubt);
   void note_excess(double ratio);
 
@@ -83,8 +89,13 @@ class Scaler {
   std::vector<ColumnScale> columns_;
   std::vector<Index> centred_columns_;  // those whose centre is not 0
   ColumnScale target_;
+
+  // Copies from `columns_`, laid out for vectors. Up to its limit, a |z| changes nothing.
+  Eigen::ArrayXd centres_, inverses_, limits_, deviations_;
+  bool mirrored_ = false;
+
   double row_squares_ = 1;  // the mean of |z|^2 in the calibration, at least 1
-  double weight_unit_ = 1;
+  double constant_ = 0, weight_unit_ = 1;
 
   // One or two sightings give a good unit for an indicator or a count, and a poor one for a
   // measurement, whose next value may be many times larger. So they are learned shrunk by powers of

@@ -1,0 +1,89 @@
+"""The estimators' `partial_fit` and `fit` beside NumPy, SciPy's BLAS and scikit-learn."""
+
+import gzip
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+import peers
+import varinorm as vn
+from workloads import dgemm_rate, stepping, unit_rows
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+
+
+@pytest.fixture(scope="module")
+def limit():
+    return dgemm_rate()
+
+
+@pytest.mark.parametrize("dim", [16, 37, 64, 256, 500, 1024, 2048, 4096])
+def test_partial_fit(dim, race, report, limit):
+    X = unit_rows(int(np.clip(2e10 / dim**2, 1500, 20_000)), dim)
+    random = np.random.default_rng(0)
+    y = X @ random.normal(size=dim) + random.normal(size=len(X))
+    few = X[: int(np.clip(3e7 / dim**2, 4, 2000))]
+
+    def from_scratch(learn):
+        def contender():
+            learn()
+            return len(X)
+
+        return contender
+
+    regressor, others = race(
+        from_scratch(lambda: vn.OnlineRegressor().partial_fit(X, y)),
+        {
+            "classifier": from_scratch(
+                lambda: vn.OnlineClassifier().partial_fit(X, y > 0, [False, True])
+            ),
+            "numpy": stepping(peers.ShermanMorrison(dim), few),
+            "blas": stepping(peers.SymmetricBlas(dim), X[: 4 * len(few)]),
+        },
+        rounds=3,
+    )
+    slower = max(regressor, others["classifier"])
+    report(
+        "partial_fit",
+        {
+            "d": dim,
+            "rows": len(X),
+            "regressor, µs a row": 1e6 * regressor,
+            "classifier": 1e6 * others["classifier"],
+            "vs NumPy": others["numpy"] / slower,
+            "vs BLAS": others["blas"] / slower,
+            "share of limit": f"{3 * dim * dim / slower / limit:.0%}",
+        },
+    )
+
+
+def fashion(part):
+    def read(name, header):
+        with gzip.open(FASHION / f"{part}-{name}-ubyte.gz") as stream:
+            return np.frombuffer(stream.read(), np.uint8, offset=header)
+
+    return read("images-idx3", 16).reshape(-1, 784).astype(float), read("labels-idx1", 8)
+
+
+@pytest.mark.skipif(not FASHION.exists(), reason="needs Debian's dataset-fashion-mnist")
+def test_fashion_mnist(report):
+    (X, y), (test_X, test_y) = fashion("train"), fashion("t10k")
+    scaler = StandardScaler().fit(X)
+    for name, model, prepare in [
+        ("`OnlineClassifier()`, raw pixels", vn.OnlineClassifier(), np.asarray),
+        (
+            "`LogisticRegression(max_iter=1000)`, standardised",
+            LogisticRegression(max_iter=1000),
+            scaler.transform,
+        ),
+    ]:
+        rows, start = prepare(X), time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(rows, y)
+        seconds, accuracy = time.perf_counter() - start, model.score(prepare(test_X), test_y)
+        report("fashion", {"model": name, "seconds": seconds, "test accuracy": f"{accuracy:.1%}"})

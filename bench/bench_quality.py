@@ -1,0 +1,177 @@
+"""The default estimators' loss beside Vowpal Wabbit, River and batch solvers, all run live.
+
+`--sets FOLDER` names the data: files NAME.npz with `X` and `y` in streaming order, and an
+index.json that gives each NAME its "task" (binary, multiclass or regression) and "time_series".
+"""
+
+import functools
+import json
+import warnings
+
+import numpy as np
+import pytest
+import vowpalwabbit
+from river import linear_model, preprocessing
+from sklearn.datasets import dump_svmlight_file
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import varinorm as vn
+
+VW_UNTUNED = {"VW": "", "VW --coin": "--coin", "VW --OjaNewton": "--OjaNewton"}
+VW_RATES = [0.05, 0.15, 0.5, 1.5, 5, 15, 50, 150, 1e3, 1e4, 1e5]
+FORMS = {
+    "`sketch=64`": {"sketch": 64},
+    '`norm="diagonal"`': {"norm": "diagonal"},
+    '`method="betting"`': {"method": "betting"},
+}
+
+
+class DataSet:
+    def __init__(self, folder, name, facts):
+        self.name, self.task, self.time_series = name, facts["task"], facts.get("time_series")
+        self.path = folder / f"{name}.npz"
+        self.regression = self.task == "regression"
+
+    @functools.cached_property
+    def rows(self):
+        with np.load(self.path) as arrays:
+            X, y = arrays["X"].astype(float), arrays["y"]
+        return X, y.astype(float) if self.regression else np.unique(y, return_inverse=True)[1]
+
+    def estimator(self, **options):
+        return (vn.OnlineRegressor if self.regression else vn.OnlineClassifier)(**options)
+
+    def loss(self, y, predictions):
+        """Mean squared error over the variance of y, or mean log-loss."""
+        if self.regression:
+            return float(np.mean((predictions - y) ** 2) / self.rows[1].var())
+        return log_loss(y, predictions, labels=np.unique(self.rows[1]))
+
+    def progressive_loss(self, **options):
+        X, y = self.rows
+        classes = {} if self.regression else {"classes": np.unique(y)}
+        return self.loss(y, self.estimator(**options).progressive(X, y, **classes))
+
+    def held_out_loss(self, model, X, y):
+        return self.loss(y, model.predict(X) if self.regression else model.predict_proba(X))
+
+
+@pytest.fixture(scope="module")
+def data_sets(request):
+    folder = request.config.getoption("--sets")
+    if folder is None:
+        pytest.skip("name a folder of data sets with --sets")
+    index = json.loads((folder / "index.json").read_text())
+    return [DataSet(folder, name, facts) for name, facts in index.items()]
+
+
+def vw_losses(data, folder):
+    """The untuned modes' losses by name, and the loss at the best rate in hindsight."""
+    X, y = data.rows
+    text = folder / f"{data.name}.vw"
+    dump_svmlight_file(X, y if data.regression else 2 * y - 1, str(text))
+    lines = text.read_text().splitlines()
+    text.write_text("".join(f"{line} ".replace(" ", " | ", 1) + "\n" for line in lines))
+
+    def loss(options):
+        kind = "squared" if data.regression else "logistic"
+        workspace = vowpalwabbit.Workspace(f"-d {text} -c --quiet --loss_function {kind} {options}")
+        mean = workspace.get_sum_loss() / len(y)
+        workspace.finish()
+        return mean / y.var() if data.regression else mean
+
+    # VW clips to the range of the labels so far, which includes the one that it is predicting.
+    unclipped = "--min_prediction -1e30 --max_prediction 1e30" if data.regression else ""
+    untuned = {name: loss(options) for name, options in VW_UNTUNED.items()}
+    return untuned, np.nanmin([loss(f"-l {rate} {unclipped}") for rate in VW_RATES])
+
+
+def river_losses(data):
+    scaled = preprocessing.StandardScaler
+    models = {"River SGD": scaled() | linear_model.LogisticRegression()}
+    if data.regression:
+        models = {
+            "River SGD": scaled() | linear_model.LinearRegression(),
+            "River Bayesian": scaled() | linear_model.BayesianLinearRegression(),
+            "River Bayesian, raw": linear_model.BayesianLinearRegression(),
+        }
+    X, y = data.rows
+    losses = {}
+    for name, model in models.items():
+        predictions = []
+        for row, label in zip(X, y.tolist(), strict=True):
+            x = dict(enumerate(row.tolist()))
+            predictions.append(
+                model.predict_one(x) if data.regression else model.predict_proba_one(x)[True]
+            )
+            model.learn_one(x, label)
+        with np.errstate(all="ignore"):
+            losses[name] = data.loss(y, np.array(predictions))
+    return losses
+
+
+def test_progressive_loss(data_sets, report, tmp_path):
+    ratios = []
+    for data in data_sets:
+        if data.task == "multiclass":
+            continue
+        ours = data.progressive_loss()
+        untuned, tuned = vw_losses(data, tmp_path)
+        untuned |= river_losses(data)
+        best = min((name for name in untuned if np.isfinite(untuned[name])), key=untuned.get)
+        ratios.append([ours / untuned[best], ours / tuned])
+        report(
+            "progressive loss",
+            {
+                "set": data.name,
+                "rows × columns": "{:,} × {}".format(*data.rows[0].shape),  # noqa: RUF001
+                "loss": ours,
+                "best untuned peer": best,
+                "over that peer": f"{ratios[-1][0]:.3f}",
+                "over tuned VW": f"{ratios[-1][1]:.3f}",
+            },
+        )
+    over_untuned, over_tuned = (f"{mean:.3f}" for mean in np.exp(np.log(ratios).mean(axis=0)))
+    means = {"over that peer": over_untuned, "over tuned VW": over_tuned}
+    report("progressive loss", {"set": "geometric mean", **means})
+
+
+def test_forms(data_sets, report):
+    for data in data_sets:
+        default = data.progressive_loss()
+        ratios = {
+            name: f"{data.progressive_loss(**options) / default:.3f}"
+            for name, options in FORMS.items()
+        }
+        report("loss of the forms", {"set": data.name, **ratios})
+
+
+def test_final_model(data_sets, report):
+    for data in data_sets:
+        if data.time_series:
+            continue
+        X, y = data.rows
+        order = np.random.default_rng(0).permutation(len(y))
+        train, test = np.split(order, [3 * len(y) // 4])
+        solver = {
+            "regression": RidgeCV(),
+            "binary": LogisticRegressionCV(cv=3, scoring="neg_log_loss", Cs=np.logspace(-3, 2, 6)),
+            "multiclass": LogisticRegression(max_iter=1000),
+        }[data.task]
+        with warnings.catch_warnings(action="ignore"):
+            batch = make_pipeline(StandardScaler(), solver).fit(X[train], y[train])
+        ours = data.estimator().fit(X[train], y[train])
+        merged = vn.merge(
+            [data.estimator().fit(X[part], y[part]) for part in np.array_split(train, 4)]
+        )
+        own, best, pooled = (data.held_out_loss(m, X[test], y[test]) for m in (ours, batch, merged))
+        row = {"set": data.name, "loss": own, "over batch": f"{own / best:.3f}"}
+        row["4 merged shards, over one pass"] = f"{pooled / own:.3f}"
+        if not data.regression:
+            row["accuracy"], row["batch's"] = (
+                f"{np.mean(m.predict(X[test]) == y[test]):.1%}" for m in (ours, batch)
+            )
+        report("final model", row)
