@@ -81,4 +81,4 @@ def pytest_terminal_summary(terminalreporter, config):
             continue
         slot = re.compile(rf"(?<=<!-- bench: {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.S)
         for page in DOCS.glob("*.md"):
-            page.write_text(slot.sub(markdown(rows), page.read_text()))
+            page.write_text(slot.sub(markdown(rows), page.read_text(), count=1))

@@ -57,7 +57,11 @@ def write(path: PathLike, kind: str, header: Header, arrays: Mapping[str, NDArra
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+                plain = np.asarray(array, order="C")
+                np.lib.format.write_array_header_1_0(
+                    member, np.lib.format.header_data_from_array_1_0(plain)
+                )
+                member.write(plain.reshape(-1).view(np.uint8).data)  # write_array would copy it
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

@@ -27,7 +27,8 @@ Learner::Learner(std::unique_ptr<Norm> norm, std::unique_ptr<Domain> domain,
       corrections_(Vector::Zero(domain_ ? dimension() : 0)),
       exact_gradient_sum_(Vector::Zero(dimension())),
       offset_sum_(Vector::Zero(dimension())) {
-  projection_ = {corrections_, corrections_};
+  projection_.point.setZero(corrections_.size());
+  projection_.normal.setZero(corrections_.size());
 }
 
 double Learner::longest_gradient() const {
