@@ -9,9 +9,9 @@
 namespace varinorm {
 namespace {
 
-// The search aims at kTolerance. A user's projection may be less exact than that, so a search that
-// stalls is accepted up to kLoosestTolerance.
-constexpr double kTolerance = 1e-13, kLoosestTolerance = 1e-8;
+// A user's projection may be less exact than rounding, so a search that stalls is accepted at this
+// share of the sizes involved.
+constexpr double kLoosest = 1e-8;
 
 // Both problems are posed in units of the Euclidean distance from v to the set.
 class Search : public CompositeProblem {
@@ -23,38 +23,46 @@ class Search : public CompositeProblem {
         anchor_(anchor),
         offset_((v - anchor) / unit),
         unit_(unit),
-        rounding_(8 * kEpsilon * anchor.stableNorm() / unit) {}
-
-  Projection answer() const { return {point_, unit_ * normal_}; }
+        size_(length_of(anchor) / unit) {}
 
  protected:
-  // Projects anchor + unit * x, and returns the result in the same units.
-  Vector project(const Vector& x) {
-    const Vector outside = anchor_ + unit_ * x;
-    point_ = projector_(outside);
-    normal_ = (outside - point_) / unit_;
-    return (point_ - anchor_) / unit_;
+  Projection descend(Vector start, double step) {
+    const double acceptable = kLoosest * (1 + size_);
+    const double residual = proximal_descent(*this, std::move(start), step, acceptable);
+    if (residual <= acceptable) return {std::move(point_), std::move(normal_ *= unit_)};
+    fail_to_converge("convex set",
+                     message("its relative residual is ", residual,
+                             ". Either the function is not the Euclidean projection on a convex "
+                             "set, to 1e-8, or the norm is too ill-conditioned for it"));
+  }
+
+  // Projects anchor + unit * stretch * x, and scales its normal by `weight`.
+  void project(const Vector& x, double stretch, double weight) {
+    point_ = projector_(normal_ = anchor_ + unit_ * stretch * x);
+    normal_ = (normal_ - point_) * (weight / unit_);
+    latest_ = (point_ - anchor_) * (1 / unit_);
   }
 
   double relative(double error, const Vector& x) const {
-    return std::max(error - rounding_, 0.0) / (offset_ - x).norm();
+    return std::max(error - 8 * kEpsilon * size_, 0.0) / (offset_ - x).norm();
   }
 
   const ConvexSet::Projector& projector_;
   const Metric& metric_;
-  Vector anchor_, offset_, point_, normal_, latest_;
-  double unit_, rounding_;
+  const Vector& anchor_;
+  Vector offset_, latest_;  // v and the latest point, from the anchor
+  Vector point_, normal_;
+  double unit_, size_;
 };
 
 class PointSearch final : public Search {
  public:
   using Search::Search;
 
-  double run(double tolerance, Index most_steps) {
+  Projection run() {
     pull_.resize(offset_.size());
     metric_.multiply(offset_, pull_);
-    return proximal_descent(*this, Vector::Zero(offset_.size()),
-                            0.9 / estimate_largest_eigenvalue(metric_), tolerance, most_steps);
+    return descend(Vector::Zero(offset_.size()), 1 / estimate_largest_eigenvalue(metric_));
   }
 
   double smooth(const Vector& x, Vector& gradient) override {
@@ -64,8 +72,9 @@ class PointSearch final : public Search {
   }
 
   double proximal(const Vector& x, double step, Vector& out) override {
-    latest_ = out = project(x);
-    normal_ /= step_ = step;
+    project(x, 1, 1 / step);
+    out = latest_;
+    step_ = step;
     return 0;
   }
 
@@ -82,10 +91,10 @@ class NormalSearch final : public Search {
  public:
   using Search::Search;
 
-  double run(double tolerance, Index most_steps) {
+  Projection run() {
     Vector guess(offset_.size());
     metric_.multiply(offset_, guess);
-    return proximal_descent(*this, guess, guess.norm() / offset_.norm(), tolerance, most_steps);
+    return descend(guess, guess.norm() / offset_.norm());
   }
 
   double smooth(const Vector& normal, Vector& gradient) override {
@@ -96,8 +105,8 @@ class NormalSearch final : public Search {
 
   // Moreau's identity gives the proximal map of the set's support function.
   double proximal(const Vector& x, double step, Vector& out) override {
-    latest_ = project(x / step);
-    out = normal_ *= step;
+    project(x, 1 / step, step);
+    out = normal_;
     return normal_.dot(latest_);
   }
 
@@ -105,16 +114,6 @@ class NormalSearch final : public Search {
     return relative((gradient + latest_).norm(), latest_);
   }
 };
-
-template <class Kind>
-Projection solve(Kind search, Index dimension) {
-  const double residual = search.run(kTolerance, 5000 + 20 * std::min<Index>(dimension, 1000));
-  if (residual <= kLoosestTolerance) return search.answer();
-  fail_to_converge("convex set",
-                   message("its relative residual is ", residual,
-                           ". Either the function is not the exact Euclidean projection on a "
-                           "convex set, or the norm is too ill-conditioned for it"));
-}
 
 }  // namespace
 
@@ -133,25 +132,25 @@ std::unique_ptr<Domain> ConvexSet::for_dimension(Index dimension) const {
 
 bool ConvexSet::contains(const VectorView& u) const {
   if (set_) return set_->contains(u);
-  return (projector_(u) - u).stableNorm() <= kComparatorSlack * u.stableNorm();
+  return length_of(projector_(u) - u) <= kComparatorSlack * length_of(u);
 }
 
 Projection ConvexSet::project(const VectorView& v, const Metric& metric) {
   const Vector nearest = projector_(v);
-  const double distance = (v - nearest).stableNorm();
-  if (distance <= 4 * kEpsilon * nearest.stableNorm()) return unmoved(nearest);
+  const double distance = length_of(v - nearest);
+  if (distance <= 4 * kEpsilon * length_of(nearest)) return unmoved(nearest);
 
   const auto weights = metric.diagonal();
   if (weights && weights->minCoeff() == weights->maxCoeff()) {
     return {nearest, weights->coeff(0) * (v - nearest)};
   }
   if (!metric.quadratic()) {
-    return solve(NormalSearch(projector_, metric, v, nearest, distance), v.size());
+    return NormalSearch(projector_, metric, v, nearest, distance).run();
   }
   const bool from_last = warm_ && metric.squared((v - last_point_) / distance) <
                                       metric.squared((v - nearest) / distance);
-  Projection result = solve(
-      PointSearch(projector_, metric, v, from_last ? last_point_ : nearest, distance), v.size());
+  Projection result =
+      PointSearch(projector_, metric, v, from_last ? last_point_ : nearest, distance).run();
   last_point_ = result.point;
   warm_ = true;
   return result;

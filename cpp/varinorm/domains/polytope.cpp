@@ -19,7 +19,7 @@ Polytope::Polytope(const Matrix& rows, const Vector& limits, Index equalities) {
   Index kept = 0;
   bool empty = false;
   for (Index i = 0; i < rows.rows(); ++i) {
-    const double length = rows.row(i).stableNorm(), limit = limits[i];
+    const double length = length_of(rows.row(i).transpose()), limit = limits[i];
     if (length == 0 || std::isinf(limit)) {
       empty = empty || limit < 0 || (i < equalities && limit != 0);
       continue;
@@ -52,7 +52,7 @@ Vector Polytope::violations(const VectorView& w, double share, double least_size
   multiply_rows(excess, set_->rows, w);
   excess -= set_->limits;
   excess.head(set_->equalities) = excess.head(set_->equalities).cwiseAbs();
-  const auto allowed = share * (set_->limits.array().abs() + w.stableNorm() + least_size);
+  const auto allowed = share * (set_->limits.array().abs() + length_of(w) + least_size);
   return (excess.array() > allowed).select(excess, 0);
 }
 
@@ -121,7 +121,7 @@ void Polytope::settle(bool with_multipliers) {
       excess[k] = set_->rows.row(active_[k]).dot(point_) - set_->limits[active_[k]];
     }
     const double worst = excess.lpNorm<Eigen::Infinity>();
-    if (!(worst < last / 2) || worst <= 2 * kEpsilon * (point_.stableNorm() + least_size_)) return;
+    if (!(worst < last / 2) || worst <= 2 * kEpsilon * (length_of(point_) + least_size_)) return;
     last = worst;
     factor_.whiten(excess);
     add_rows(point_, duals_.topRows(count()), -excess);
@@ -184,11 +184,11 @@ bool Polytope::enter(Index row, double violation, const Metric& metric) {
 bool Polytope::refine(const VectorView& v, const Metric& metric) {
   Vector residual(v.size()), step(v.size());
   metric.multiply(v - point_, residual);
-  const double force = residual.stableNorm();
+  const double force = length_of(residual);
   residual -= normal();
-  const double error = residual.stableNorm();
+  const double error = length_of(residual);
   if (error <= 1e-13 * force) return false;
-  const double size = (v - point_).stableNorm() + point_.stableNorm();
+  const double size = length_of(v - point_) + length_of(point_);
   if (error <= kFeasibility * estimate_largest_eigenvalue(metric) * size) return false;
   along_.noalias() = duals_.topRows(count()) * residual;
   add_rows(residual, basis_.topRows(count()), -along_);
@@ -201,23 +201,26 @@ bool Polytope::refine(const VectorView& v, const Metric& metric) {
   return true;
 }
 
-// Gram-Schmidt under M^-1, twice. Returns whether the row is independent of the active ones.
+// Gram-Schmidt under M^-1. Returns whether the row is independent of the active ones.
 bool Polytope::orthogonalise(Index row, const Metric& metric) {
   rest_ = set_->rows.row(row);
   along_.setZero(count());
   weights_.resize(count());
-  for (int pass = 0; pass < 2 && count() > 0; ++pass) {
+  rest_dual_.resize(rest_.size());
+  // What rounding leaves of a pass is removed by a second, which is needed only if most of the row
+  // has cancelled. That shows in its Euclidean length as a rule, and always in its dual length.
+  for (int pass = 0; pass < 2; ++pass) {
     multiply_rows(weights_, duals_.topRows(count()), rest_);
     along_ += weights_;
     add_rows(rest_, basis_.topRows(count()), weights_ = -weights_);
+    if (pass == 0 && rest_.squaredNorm() < 0.6) continue;
+    metric.solve(rest_, rest_dual_);
+    if (rest_.dot(rest_dual_) >= 0.5 * along_.squaredNorm()) break;
   }
   weights_ = along_;
   factor_.unwhiten(weights_);
   const double rounding = 64 * kEpsilon * cancellation_ * (1 + weights_.norm());
-  if (count() == point_.size() || rest_.norm() <= rounding) return false;
-  rest_dual_.resize(rest_.size());
-  metric.solve(rest_, rest_dual_);
-  return rest_.dot(rest_dual_) > 0;
+  return count() < point_.size() && rest_.norm() > rounding && rest_.dot(rest_dual_) > 0;
 }
 
 void Polytope::append(Index row, double multiplier) {

@@ -12,8 +12,8 @@ namespace {
 class InverseJacobian {
  public:
   explicit InverseJacobian(Index dimension)
-      : most_(std::clamp<Index>(1'000'000 / dimension, 5, std::min<Index>(2 * dimension + 5, 100))) {
-  }
+      : most_(
+            std::clamp<Index>(1'000'000 / dimension, 5, std::min<Index>(2 * dimension + 5, 100))) {}
 
   void clear() { pairs_.clear(); }
 
@@ -24,8 +24,8 @@ class InverseJacobian {
     pairs_.push_back({std::move(move), std::move(change), curvature});
   }
 
-  Vector times(Vector x) {
-    if (pairs_.empty()) return x;
+  void apply(Vector& x) {
+    if (pairs_.empty()) return;
     for (auto pair = pairs_.rbegin(); pair != pairs_.rend(); ++pair) {
       pair->weight = pair->move.dot(x) / pair->curvature;
       x -= pair->weight * pair->change;
@@ -34,7 +34,6 @@ class InverseJacobian {
     for (const Pair& pair : pairs_) {
       x += (pair.weight - pair.change.dot(x) / pair.curvature) * pair.move;
     }
-    return x;
   }
 
  private:
@@ -48,48 +47,64 @@ class InverseJacobian {
 };
 
 struct Iterate {
-  Iterate(CompositeProblem& problem, Vector at, double step)
-      : x(std::move(at)), gradient(x.size()), image(x.size()) {
+  void evaluate(CompositeProblem& problem, double step) {
+    gradient.resize(x.size());
     const double smooth = problem.smooth(x, gradient);
-    const double rough = problem.proximal(x - step * gradient, step, image);
+    const double rough = problem.proximal(move = x - step * gradient, step, image);
     move = image - x;
     envelope = smooth + rough + gradient.dot(move) + move.squaredNorm() / (2 * step);
     rounding = 16 * kEpsilon * (std::abs(smooth) + std::abs(rough) + gradient.norm() * x.norm());
   }
 
   Vector x, gradient, image, move;  // image = x + move is the proximal gradient step from x
-  double envelope, rounding;
+  double envelope = 0, rounding = 0;
 };
 
 }  // namespace
 
-double proximal_descent(CompositeProblem& problem, Vector start, double step, double tolerance,
-                        Index most_steps) {
+double proximal_descent(CompositeProblem& problem, Vector start, double step, double acceptable) {
+  constexpr double kTolerance = 1e-13;
+  const Index patience = 300 + 5 * std::min<Index>(start.size(), 1000);
   InverseJacobian inverse(start.size());
-  Iterate current(problem, std::move(start), step);
-  Vector gradient(current.x.size());
-  for (Index steps = 0;; ++steps) {
+  Iterate current, next;
+  current.x = std::move(start);
+  current.evaluate(problem, step);
+  Vector gradient(current.x.size()), leap;
+  double best = kInfinity;
+  bool quick = true;  // whether plain steps still gain a digit each
+  for (Index steps = 0, best_step = 0;; ++steps) {
     problem.smooth(current.image, gradient);
     const double residual = problem.residual(gradient);
-    if (!(residual > tolerance) || steps == most_steps) return residual;
+    quick = quick && residual < best / 10;
+    if (residual < best / 2) best = residual, best_step = steps;
+    const bool stalled = steps - best_step > patience && residual <= acceptable;
+    if (!(residual > kTolerance) || stalled || steps == 20 * patience) return residual;
 
     const double moved = current.move.squaredNorm();
     const double noise = 16 * kEpsilon * gradient.norm() * std::sqrt(moved);
-    if (step * (current.move.dot(gradient - current.gradient) - noise) > 0.95 * moved) {
+    if (step * (current.move.dot(gradient - current.gradient) - noise) > 1.001 * moved) {
       step /= 2;
       inverse.clear();
-      current = Iterate(problem, current.x, step);
+      current.evaluate(problem, step);
       continue;
     }
 
-    const Vector leap = inverse.times(current.move) - current.move;
+    if (quick) {
+      current.x.swap(current.image);
+      current.evaluate(problem, step);
+      continue;
+    }
+
+    inverse.apply(leap = current.move);
+    leap -= current.move;
     const double goal = current.envelope - 0.01 * moved / step + current.rounding;
     for (double share = 1;; share /= 3) {
       const bool plain = share * leap.norm() < 0.1 * std::sqrt(moved);  // which always descends
-      Iterate next(problem, plain ? current.image : Vector(current.image + share * leap), step);
+      next.x = current.image + (plain ? 0 : share) * leap;
+      next.evaluate(problem, step);
       if (!plain && !(next.envelope <= goal)) continue;
       inverse.learn(next.x - current.x, current.move - next.move);
-      current = std::move(next);
+      std::swap(current, next);
       break;
     }
   }

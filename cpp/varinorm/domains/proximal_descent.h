@@ -22,9 +22,9 @@ class CompositeProblem {
   virtual double residual(const Vector& gradient) = 0;
 };
 
-// Stops once the residual is under `tolerance`, or after `most_steps`, and returns the residual.
-// The answer is the problem's last proximal point. `step` is a guess at 1 / Lipschitz constant.
-double proximal_descent(CompositeProblem& problem, Vector start, double step, double tolerance,
-                        Index most_steps);
+// Returns the residual of the answer, which is the problem's last proximal point. It stops at the
+// level of rounding, or once it has stalled under `acceptable`, or after some thousands of steps.
+// `step` is a guess at 1 / (the gradient's Lipschitz constant).
+double proximal_descent(CompositeProblem& problem, Vector start, double step, double acceptable);
 
 }  // namespace varinorm

@@ -3,14 +3,14 @@
 #include <limits>
 
 #include "varinorm/linalg/product.h"
+#include "varinorm/linalg/simd.h"
 
 namespace varinorm {
-namespace {
 
-// A solve takes this many rows at a time, so that one pass over x serves them all.
-constexpr Index kRows = 4;
-
-}  // namespace
+using simd::kLine;
+using simd::Line;
+using simd::line;
+using simd::unroll;
 
 void GrowingCholesky::reserve(Index capacity) {
   if (capacity <= upper_.rows()) return;
@@ -54,63 +54,91 @@ void GrowingCholesky::append(const VectorView& whitened, double pivot) {
   reciprocals_[size_++] = 1 / pivot;
 }
 
-std::pair<double, double> GrowingCholesky::rotate(Index from, Index to, double* x) {
-  const double* source = at(from, from);
-  double* __restrict rest = x + from;
-  const double pivot = std::sqrt(source[0] * source[0] + rest[0] * rest[0]);
-  const double reciprocal = reciprocals_[to] = 1 / pivot;
+std::pair<double, double> GrowingCholesky::rotate_up(Index row) {
+  const double* __restrict source = at(row, row);
+  double* __restrict target = at(row - 1, row - 1);
+  double* __restrict rest = &spare_[row];
+  const double pivot = target[0] = std::sqrt(source[0] * source[0] + rest[0] * rest[0]);
+  const double reciprocal = reciprocals_[row - 1] = 1 / pivot;
   const double cosine = source[0] * reciprocal, sine = rest[0] * reciprocal;
-  const Index length = size_ - from;
-  double* target = at(to, to);
-  for (Index i = 1; i < length; ++i) {
-    const double entry = source[i];
-    target[i] = cosine * entry + sine * rest[i];
-    rest[i] = cosine * rest[i] - sine * entry;
+  for (Index i = 1, length = size_ - row; i < length; ++i) {
+    target[i] = cosine * source[i] + sine * rest[i];
+    rest[i] = cosine * rest[i] - sine * source[i];
   }
-  target[0] = pivot;
   return {cosine, sine};
 }
 
-void GrowingCholesky::update(VectorSpan x) {
-  for (Index j = 0; j < size_; ++j) rotate(j, j, x.data());
+double* GrowingCholesky::padded(const VectorView& x) const {
+  line(&spare_[(size_ - 1) / kLine * kLine]).setZero();
+  spare_.head(size_) = x;
+  return spare_.data();
+}
+
+// Givens rotations, with x left unscaled so that no row waits for the square root of the last.
+void GrowingCholesky::update(const VectorView& x) {
+  if (size_ == 0) return;
+  double* rest = padded(x);
+  double before = 1;
+  for (Index i = 0; i < size_; ++i) {
+    const double taken = rest[i] * reciprocals_[i], after = before + taken * taken;
+    const double scale = 1 / std::sqrt(before * after);
+    const double kept = before * scale, given = taken * scale;
+    double* row = at(i, 0);
+    for (Index j = i / kLine * kLine, end = size_; j < end; j += kLine) {
+      const Line entries = line(row + j), old_rest = line(rest + j);
+      line(rest + j) = old_rest - taken * entries;
+      line(row + j) = kept * entries + given * old_rest;
+    }
+    before = after;
+  }
+  reciprocals_.head(size_) = upper_.diagonal().head(size_);
+  reciprocals_.head(size_) = reciprocals_.head(size_).cwiseInverse();
 }
 
 void GrowingCholesky::whiten(VectorSpan x) const {
-  const Index n = size_;
-  double* __restrict y = x.data();
-  Index i = 0;
-  for (; i + kRows <= n; i += kRows) {
-    const double *r0 = at(i, 0), *r1 = at(i + 1, 0), *r2 = at(i + 2, 0), *r3 = at(i + 3, 0);
-    const double* reciprocal = reciprocals_.data() + i;
-    const double a = y[i] *= reciprocal[0];
-    const double b = y[i + 1] = (y[i + 1] - a * r0[i + 1]) * reciprocal[1];
-    const double c = y[i + 2] = (y[i + 2] - a * r0[i + 2] - b * r1[i + 2]) * reciprocal[2];
-    const double d = y[i + 3] =
-        (y[i + 3] - a * r0[i + 3] - b * r1[i + 3] - c * r2[i + 3]) * reciprocal[3];
-    for (Index j = i + kRows; j < n; ++j) y[j] -= a * r0[j] + b * r1[j] + c * r2[j] + d * r3[j];
-  }
-  for (; i < n; ++i) {
-    y[i] *= reciprocals_[i];
-    for (Index j = i + 1; j < n; ++j) y[j] -= y[i] * *at(i, j);
+  if (size_ == 0) return;
+  double* y = padded(x);
+  for (Index top = 0; top < size_; top += kLine) {
+    simd::with_constant<kLine>(size_ - top, [&](auto height) {
+      double solved[height];
+      unroll<height>([&](int i) { solved[i] = y[top + i]; });
+      unroll<height>([&](int i) {
+        x[top + i] = solved[i] *= reciprocals_[top + i];
+        unroll<height>([&](int j) {
+          if (j > i) solved[j] -= solved[i] * *at(top + i, top + j);
+        });
+      });
+      for (Index j = top + kLine; j < size_; j += kLine) {
+        Line rest = line(y + j);
+        unroll<height>([&](int i) { rest -= solved[i] * line(at(top + i, j)); });
+        line(y + j) = rest;
+      }
+    });
   }
 }
 
 void GrowingCholesky::unwhiten(VectorSpan x) const {
-  const auto finish = [&](Index first, Index end) {
-    for (Index i = end - 1; i >= first; --i) {
-      double entry = x[i];
-      for (Index j = end - 1; j > i; --j) entry -= *at(i, j) * x[j];
-      x[i] = entry * reciprocals_[i];
-    }
-  };
-  Index end = size_ / kRows * kRows;
-  finish(end, size_);
-  for (; end > 0; end -= kRows) {
-    const Index length = size_ - end;
-    for (Index i = end - kRows; i < end; ++i) {
-      x[i] -= Eigen::Map<const Vector>(at(i, end), length).dot(x.segment(end, length));
-    }
-    finish(end - kRows, end);
+  if (size_ == 0) return;
+  double* y = padded(x);
+  for (Index top = (size_ - 1) / kLine * kLine; top >= 0; top -= kLine) {
+    simd::with_constant<kLine>(size_ - top, [&](auto height) {
+      simd::Pack sums[height];
+      unroll<height>([&](int i) { sums[i] = simd::splat(0); });
+      for (Index j = round_up(size_, kLine) - simd::kLanes; j >= top + kLine; j -= simd::kLanes) {
+        const simd::Pack known = simd::load(y + j);
+        unroll<height>(
+            [&](int i) { sums[i] = simd::fma(simd::load(at(top + i, j)), known, sums[i]); });
+      }
+      double solved[height];
+      unroll<height>([&](int i) { solved[i] = y[top + i] - simd::sum(sums[i]); });
+      unroll<height>([&](int back) {
+        const int j = height - 1 - back;
+        y[top + j] = x[top + j] = solved[j] *= reciprocals_[top + j];
+        unroll<height>([&](int i) {
+          if (i < j) solved[i] -= solved[j] * *at(top + i, top + j);
+        });
+      });
+    });
   }
 }
 

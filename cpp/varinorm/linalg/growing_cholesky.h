@@ -30,18 +30,16 @@ class GrowingCholesky {
   // K gains a last column, given as R'^-1 (its leading part) and the new diagonal entry of R.
   void append(const VectorView& whitened, double pivot);
 
-  // K += x x'. Destroys x.
-  void update(VectorSpan x);
+  void update(const VectorView& x);  // K += x x'
 
   // K loses row and column k. Row k of R is rotated into each later row j, which moves up one
   // place; rotated(j, cosine, sine) lets a basis Q with N = Q R follow.
   template <class Rotated>
   void remove(Index k, const Rotated& rotated) {
-    double* spare = spare_.data();
     spare_.segment(k, size_ - k) = upper_.row(k).segment(k, size_ - k);
     for (Index i = 0; i < k; ++i) std::copy(at(i, k + 1), at(i, size_), at(i, k));
     for (Index j = k + 1; j < size_; ++j) {
-      const auto [cosine, sine] = rotate(j, j - 1, spare);
+      const auto [cosine, sine] = rotate_up(j);
       rotated(j, cosine, sine);
     }
     --size_;
@@ -62,12 +60,15 @@ class GrowingCholesky {
   void reserve(Index capacity);
   bool factorise();
 
-  // Zeroes x[from] against row `from`, which lands on the diagonal at row `to`.
-  std::pair<double, double> rotate(Index from, Index to, double* x);
+  // Zeroes spare_[row] against that row, which moves one place up and to the left.
+  std::pair<double, double> rotate_up(Index row);
+  double* padded(const VectorView& x) const;  // a copy in spare_, with zeros to the end of its line
 
   Index size_ = 0;
+  // Kernels work on whole cache lines. What lies outside the triangle is finite, and means nothing.
   Matrix upper_;
-  Vector reciprocals_, spare_;  // 1 / diag R, and scratch
+  Vector reciprocals_;  // 1 / diag R
+  mutable Vector spare_;
 };
 
 }  // namespace varinorm
