@@ -1,159 +1,25 @@
 """Whole constrained rounds, against a NumPy learner that solves each projection afresh."""
 
-import daqp
 import numpy as np
 import pytest
-import quadprog
 
-import reference
 import varinorm as vn
-from varinorm.domains import Box, ConvexSet, L1Ball, Polytope, Simplex
+from constrained_peers import NumpyLearner, problem
 
-WARM_UP = 100
-
-
-class NumpyLearner:
-    """The same rounds at a known scale. "full" keeps M^-1 by Sherman-Morrison."""
-
-    def __init__(self, dim, norm, project):
-        self.norm, self.project = norm, project
-        self.bettor, self.theta, self.dual_sum = reference.Bettor(), np.zeros(dim), 0.0
-        if norm == "full":
-            self.metric, self.inverse = 2 * np.eye(dim), np.eye(dim) / 2
-        elif norm == "adagrad":
-            self.square, self.metric, self.inverse = np.eye(dim), np.eye(dim), np.eye(dim)
-        else:
-            self.metric = np.ones(dim)
-        self.times = np.multiply if norm == "diagonal" else np.matmul
-        self.active = 0
-
-    def solve(self, b):
-        return b / self.metric if self.norm == "diagonal" else self.inverse @ b
-
-    def step(self, g):
-        leader = self.solve(self.theta)
-        direction = leader / -np.sqrt(max(2 * (1 + self.dual_sum), self.theta @ leader))
-        v = self.bettor.fraction * self.bettor.wealth * direction
-        w = self.project(v, self.metric)
-        solved, surrogate, offset = self.solve(g), g, v - w
-        dual = spent = g @ solved
-        self.active += w is not v
-        if (outward := g @ offset) < 0:
-            normal = self.times(self.metric, offset)
-            push = outward / (offset @ normal)
-            surrogate, spent = g - push * normal, dual - push * outward
-        self.bettor.settle(surrogate @ direction)
-        self.dual_sum += spent
-        self.theta += surrogate
-        if self.norm == "full":
-            self.metric += np.outer(g, g)
-            self.inverse -= np.outer(solved, solved / (1 + dual))
-        elif self.norm == "adagrad":
-            self.square += np.outer(g, g)
-            values, vectors = np.linalg.eigh(self.square)
-            self.metric = (vectors * values**0.5) @ vectors.T
-            self.inverse = (vectors * values**-0.5) @ vectors.T
-        else:
-            self.metric = np.sqrt(self.metric**2 + g * g)
-        return w
+WARM_UP = 40
 
 
-def solvers(lower, upper, rows, limits, equalities):
-    """For lower <= w <= upper and rows @ w <= limits, the first few rows with equality."""
-    dim = rows.shape[1]
-    identity = np.eye(dim)[: len(lower)]
-    normals, levels = np.vstack([-rows, identity, -identity]), np.r_[-limits, lower, -upper]
-    normals, levels = normals[np.isfinite(levels)].T.copy(), levels[np.isfinite(levels)]
-    highs = np.r_[upper, limits].clip(max=1e30)
-    lows = np.r_[lower, limits[:equalities], np.full(len(rows) - equalities, -1e30)]
-    sense = np.zeros(len(highs), np.intc)
-    sense[len(lower) :][:equalities] = 5
-
-    def unless_feasible(solve):
-        def project(v, metric):
-            if not equalities and (v @ normals >= levels).all():
-                return v
-            metric = np.diag(metric) if metric.ndim == 1 else metric
-            return solve(metric, metric @ v)
-
-        return project
-
-    return {
-        "quadprog": unless_feasible(
-            lambda m, b: quadprog.solve_qp(m, b, normals, levels, equalities)[0]
-        ),
-        "daqp": unless_feasible(
-            lambda m, b: daqp.solve(m, -b, rows, highs, lows, sense, primal_tol=1e-9)[0]
-        ),
-    }
-
-
-def sorted_simplex(v, weights, total):
-    order = np.argsort(-v * weights)
-    levels = (np.cumsum(v[order]) - total) / np.cumsum(1 / weights[order])
-    return np.maximum(v - levels.max() / weights, 0)
-
-
-def accelerated(euclidean, v, metric):
-    """Projected gradient with momentum and restarts."""
-    if (w := euclidean(v)) is v:
-        return v
-    diagonal = metric.ndim == 1
-    step = metric / (metric.max() if diagonal else np.linalg.eigvalsh(metric)[-1])
-    ahead, count, enough = w, 0, 1e-24 * (v - w) @ (v - w)
-    for _ in range(10_000):
-        new = euclidean(ahead + (step * (v - ahead) if diagonal else step @ (v - ahead)))
-        if (move := new - ahead) @ move <= enough:
-            break
-        count = 0 if move @ (new - w) < 0 else count + 1
-        ahead, w = new + count / (count + 3) * (new - w), new
-    return new
-
-
-def problem(kind, dim, diagonal):
-    """Our set, and the peers' projections on it."""
-    none, no_rows = np.zeros(0), np.zeros((0, dim))
-    size = 0.3 / np.sqrt(dim)
-    if kind == "Box":
-        if diagonal:
-            return Box(-size, size), {"clip": lambda v, _: v.clip(-size, size)}
-        return Box(-size, size), solvers(np.full(dim, -size), np.full(dim, size), no_rows, none, 0)
-    if kind == "Simplex":
-        if diagonal:
-            return Simplex(), {"sort": lambda v, weights: sorted_simplex(v, weights, 1)}
-        bounds = np.zeros(dim), np.full(dim, np.inf)
-        return Simplex(), solvers(*bounds, np.ones((1, dim)), np.ones(1), 1)
-    if kind == "Polytope":
-        rows = np.random.default_rng(1).normal(size=(2 * dim, dim)) / np.sqrt(dim)
-        limits = np.full(2 * dim, size)
-        return Polytope(rows, limits), solvers(none, none, rows, limits, 0)
-
-    def on_l1_ball(v, weights=1.0):
-        if np.abs(v).sum() <= 1:
-            return v
-        return np.sign(v) * sorted_simplex(np.abs(v), weights * np.ones(dim), 1)
-
-    def on_ball(v):
-        return v if (length := np.sqrt(v @ v)) <= 0.3 else v * (0.3 / length)
-
-    if kind == "L1Ball" and diagonal:
-        return L1Ball(1), {"sort": on_l1_ball}
-    domain, euclidean = (
-        (L1Ball(1), on_l1_ball) if kind == "L1Ball" else (ConvexSet(on_ball), on_ball)
-    )
-    return domain, {"momentum": lambda v, metric: accelerated(euclidean, v, metric)}
-
-
-def stream(dim, rounds):
-    """Correlated noise around a mean that holds the learner against its set."""
+def stream(dim, rounds, drift):
+    """Correlated noise around a mean, `drift` times its size, that pushes the learner outward."""
     random = np.random.default_rng(0)
-    mixing = random.normal(size=(dim, dim)) * np.geomspace(1, 0.05, dim)[:, None]
-    noise = random.normal(size=(rounds, dim)) @ mixing
-    rows = noise / noise.std() + 0.3 * random.normal(size=dim)
+    noise = random.normal(size=(rounds, dim)) * np.geomspace(1, 0.05, dim)
+    if dim < 1000:
+        noise = noise @ random.normal(size=(dim, dim))
+    rows = noise / noise.std() + drift * random.normal(size=dim)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def stepping(step, gradients, count):
+def advancing(step, gradients, count):
     """A contender that goes on through the stream, `count` rounds at a call."""
     rows = iter(gradients)
     for _ in range(WARM_UP):
@@ -161,14 +27,14 @@ def stepping(step, gradients, count):
     return lambda: len([step(next(rows)) for _ in range(count)])
 
 
-def contest(race, kind, norm, dim, count):
+def contest(race, kind, norm, dim, count, drift=0.3):
     domain, projections = problem(kind, dim, norm == "diagonal")
-    gradients = stream(dim, WARM_UP + 3 * count)
+    gradients = stream(dim, WARM_UP + 3 * count, drift)
     learner = vn.Learner(dim, norm, domain, lipschitz=1)
     plain = {name: NumpyLearner(dim, norm, project) for name, project in projections.items()}
     ours, peers = race(
-        stepping(learner.step, gradients, count),
-        {name: stepping(peer.step, gradients, count) for name, peer in plain.items()},
+        advancing(learner.step, gradients, count),
+        {name: advancing(peer.step, gradients, count) for name, peer in plain.items()},
         rounds=3,
     )
     best = min(peers, key=peers.get)
@@ -186,10 +52,10 @@ def contest(race, kind, norm, dim, count):
     }
 
 
-@pytest.mark.parametrize(("dim", "count"), [(36, 1000), (256, 100)])
-@pytest.mark.parametrize("kind", ["Box", "Simplex"])
-def test_box_and_simplex(race, report, kind, dim, count):
-    report("box and simplex", contest(race, kind, "full", dim, count))
+@pytest.mark.parametrize(("dim", "count"), [(36, 1000), (256, 50)])
+@pytest.mark.parametrize(("kind", "drift"), [("Box", 0.3), ("Simplex", 0.3), ("Simplex", 0.0)])
+def test_box_and_simplex(race, report, kind, drift, dim, count):
+    report("box and simplex", {"drift": drift, **contest(race, kind, "full", dim, count, drift)})
 
 
 OTHER_PAIRS = [
@@ -204,3 +70,8 @@ OTHER_PAIRS = [
 @pytest.mark.parametrize(("kind", "norm"), OTHER_PAIRS)
 def test_other_pairs(race, report, kind, norm, dim, count):
     report("other sets", contest(race, kind, norm, dim, count))
+
+
+@pytest.mark.parametrize("kind", ["Box", "Simplex", "L1Ball", "ConvexSet"])
+def test_large_diagonal(race, report, kind):
+    report("other sets", contest(race, kind, "diagonal", 100_000, 10, drift=1.0))

@@ -16,6 +16,7 @@ MATRIX = 0.05 * sets.random_metric(np.random.default_rng(0), DIM, 20)
 LEARNERS = {
     "fixed": lambda domain: GradientDescent(DIM, 0.2, domain),
     "adaptive": lambda domain: GradientDescent(DIM, 0.2, domain, adaptive=True),
+    "lazy": lambda domain: GradientDescent(DIM, 0.2, domain, lazy=True),
     "matrix": lambda domain: GradientDescent(DIM, MATRIX, domain),
     "diagonal": lambda domain: AdaGrad(DIM, 0.2, domain),
     "adagrad": lambda domain: AdaGrad(DIM, 0.2, domain, full=True),
@@ -30,6 +31,8 @@ def plain_points(method, gradients, project):
         if method in ("diagonal", "adagrad"):
             metric = reference.metric(method, seen.T @ seen, 1)
             v = -0.2 * np.linalg.solve(metric, seen.sum(axis=0))
+        elif method == "lazy":
+            v = -0.2 * seen.sum(axis=0)
         elif method == "matrix":
             v = points[-1] - MATRIX @ g
         else:

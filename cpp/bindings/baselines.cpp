@@ -25,7 +25,7 @@ std::unique_ptr<GuardedBaseline> make_baseline(const std::string& method, Index 
     return std::make_unique<GuardedBaseline>(
         std::make_unique<AdaGrad>(dimension, number, domain, full), row_flops);
   }
-  GradientDescent::Rate rule{number, method == "adaptive", {}, {}};
+  GradientDescent::Rate rule{number, method == "adaptive", method == "lazy", {}, {}};
   if (!is_number) rule.matrix = to_matrix(rate, "rate");
   if (!inverse.is_none()) rule.inverse = to_matrix(inverse, "rate");
   return std::make_unique<GuardedBaseline>(

@@ -62,8 +62,10 @@ class Comparison:
         descent, diagonal = partial(GradientDescent, dim), partial(AdaGrad, dim)
         full = partial(AdaGrad, dim, full=True)
         oracle_rate = partial(baselines.oracle_adagrad_rate, rows, u)
+        descent_rate = baselines.descent_rate(rows, radius)
         rates = {
-            "descent, fixed rate": ("D, tr G", descent, baselines.descent_rate(rows, radius)),
+            "descent, fixed rate": ("D, tr G", descent, descent_rate),
+            "descent, fixed rate, lazy": ("D, tr G", partial(descent, lazy=True), descent_rate),
             "descent, adaptive rate": ("D", partial(descent, adaptive=True), radius),
             "diagonal AdaGrad, oracle rate": ("u, G", diagonal, oracle_rate(full=False)),
             "full AdaGrad, classic rate": ("D", full, radius),

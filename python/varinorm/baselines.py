@@ -24,12 +24,12 @@ __all__ = [
 
 class _Baseline(_core.Baseline):
     def __init__(
-        self, method: str, dim: int, rate: ArrayLike, domain: domains.Domain | None, option: bool
+        self, method: str, dim: int, rate: ArrayLike, domain: domains.Domain | None, *options: bool
     ) -> None:
         dim = operator.index(dim)
         if dim < 1:
             raise ValueError(f"dim must be at least 1, got {dim}")
-        given = frozen(rate, "rate", 0, 2) if method == "fixed" else frozen(rate, "rate", 0)
+        given = frozen(rate, "rate", *((0, 2) if method in ("fixed", "lazy") else (0,)))
         if given.ndim == 0:
             if given < 0:
                 raise ValueError(f"rate must not be negative, got {rate}")
@@ -37,7 +37,7 @@ class _Baseline(_core.Baseline):
         else:
             inverse = _checked_inverse(given, dim, needed=domain is not None)
             super().__init__(method, dim, (given + given.T) / 2, inverse, domains.core_of(domain))
-        self._arguments = (dim, given, domain, option)
+        self._arguments = (dim, given, domain, *options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments, self._export()
@@ -70,6 +70,7 @@ class GradientDescent(_Baseline):
     Args:
         rate: A number, or a positive semidefinite matrix X. P then projects in the norm of X^-1.
         adaptive: Divide a number by sqrt(sum |g|^2), over the rounds so far.
+        lazy: Play P(-rate sum g) instead, which follows the regularised leader as `AdaGrad` does.
     """
 
     def __init__(
@@ -78,8 +79,12 @@ class GradientDescent(_Baseline):
         rate: ArrayLike,
         domain: domains.Domain | None = None,
         adaptive: bool = False,
+        lazy: bool = False,
     ) -> None:
-        super().__init__("adaptive" if adaptive else "fixed", dim, rate, domain, adaptive)
+        if adaptive and lazy:
+            raise ValueError("choose adaptive or lazy, not both")
+        method = "adaptive" if adaptive else "lazy" if lazy else "fixed"
+        super().__init__(method, dim, rate, domain, adaptive, lazy)
 
 
 class AdaGrad(_Baseline):

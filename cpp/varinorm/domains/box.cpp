@@ -41,9 +41,9 @@ bool Box::accepts(const VectorView& v) const {
   return (v.array() >= shape().lower.array() && v.array() <= shape().upper.array()).all();
 }
 
-Projection Box::project_diagonal(const VectorView& v, const Vector& weights) const {
-  Projection result{clipped(v), {}};
-  result.normal = weights.cwiseProduct(v - result.point);
+Projection Box::project_diagonal(const VectorView& v, Vector weights) const {
+  Projection result{clipped(v), std::move(weights)};
+  result.normal.array() *= (v - result.point).array();
   return result;
 }
 

@@ -16,7 +16,7 @@ constexpr double kRoughly = 1e-2;
 
 Projection CoordinateSet::project(const VectorView& v, const Metric& metric) {
   if (accepts(v)) return unmoved(v);
-  if (const auto weights = metric.diagonal()) return project_diagonal(v, *weights);
+  if (auto weights = metric.diagonal()) return project_diagonal(v, std::move(*weights));
 
   face_.attach(metric);
   v_ = v;

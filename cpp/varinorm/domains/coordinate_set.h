@@ -32,7 +32,8 @@ class CoordinateSet : public Domain {
 
   // Whether v needs no projection: it is inside, or outside only by the rounding of a sum.
   virtual bool accepts(const VectorView& v) const = 0;
-  virtual Projection project_diagonal(const VectorView& v, const Vector& weights) const = 0;
+  // The weights' memory may become the normal's: fresh pages are dear at large d.
+  virtual Projection project_diagonal(const VectorView& v, Vector weights) const = 0;
 
  private:
   void start_from(const Vector& point);

@@ -25,13 +25,13 @@ bool L1Ball::accepts(const VectorView& v) const {
   return v.lpNorm<1>() <= (1 + sum_rounding(v.size())) * *shape().total;
 }
 
-Projection L1Ball::project_diagonal(const VectorView& v, const Vector& weights) const {
+Projection L1Ball::project_diagonal(const VectorView& v, Vector weights) const {
   Vector sizes;
   const double level = std::max(0.0, fill_to_total(v.cwiseAbs(), weights, *shape().total, sizes));
-  return {(v.array() < 0).select(-sizes, sizes).array() + 0.0,  // the sum turns -0 into 0
-          (sizes.array() > 0)
-              .select(level * v.cwiseSign(),
-                      weights.cwiseProduct(v).cwiseMin(level).cwiseMax(-level))};
+  return {
+      (v.array() < 0).select(-sizes, sizes).array() + 0.0,  // the sum turns -0 into 0
+      (sizes.array() > 0)
+          .select(level * v.cwiseSign(), weights.cwiseProduct(v).cwiseMin(level).cwiseMax(-level))};
 }
 
 }  // namespace varinorm

@@ -14,7 +14,7 @@ class L1Ball final : public CoordinateSet {
 
  private:
   bool accepts(const VectorView& v) const override;
-  Projection project_diagonal(const VectorView& v, const Vector& weights) const override;
+  Projection project_diagonal(const VectorView& v, Vector weights) const override;
 };
 
 }  // namespace varinorm

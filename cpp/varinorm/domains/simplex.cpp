@@ -21,7 +21,7 @@ double fill_to_total(const VectorView& v, const Vector& weights, double total, V
   out = ((v - high * out) - low * out).cwiseMin(total);
   out[top] = total;
 
-  std::vector<Index> positive(n);
+  std::vector<Index> positive((out.array() > 0).count() + 1);
   Index count = 0;
   for (Index i = 0; i < n; ++i) {
     positive[count] = i;
@@ -70,11 +70,11 @@ bool Simplex::accepts(const VectorView& v) const {
   return v.minCoeff() >= 0 && std::abs(v.sum() - total) <= sum_rounding(v.size()) * total;
 }
 
-Projection Simplex::project_diagonal(const VectorView& v, const Vector& weights) const {
-  Projection result;
-  const double level = fill_to_total(v, weights, *shape().total, result.point);
-  result.normal = (result.point.array() > 0).select(level, weights.cwiseProduct(v).cwiseMin(level));
-  return result;
+Projection Simplex::project_diagonal(const VectorView& v, Vector weights) const {
+  Vector point;
+  const double level = fill_to_total(v, weights, *shape().total, point);
+  weights = (point.array() > 0).select(level, weights.cwiseProduct(v).cwiseMin(level));
+  return {std::move(point), std::move(weights)};
 }
 
 }  // namespace varinorm

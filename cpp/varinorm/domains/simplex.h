@@ -14,7 +14,7 @@ class Simplex final : public CoordinateSet {
 
  private:
   bool accepts(const VectorView& v) const override;
-  Projection project_diagonal(const VectorView& v, const Vector& weights) const override;
+  Projection project_diagonal(const VectorView& v, Vector weights) const override;
 };
 
 // Finds the level at which out = max(0, v - level / weights) sums to `total`, and returns it.

@@ -10,8 +10,9 @@ namespace varinorm {
 GradientDescent::GradientDescent(Index dimension, Rate rate, const Domain* domain)
     : OnlineLearner(dimension),
       rate_(std::move(rate)),
-      point_(Vector::Zero(dimension)),
-      gradient_sum_(point_) {
+      free_point_(Vector::Zero(dimension)),
+      point_(Vector::Zero(domain ? dimension : 0)),
+      gradient_sum_(free_point_) {
   if (!domain) return;
   domain_ = domain->for_dimension(dimension);
   metric_ = rate_.matrix.size() ? fixed_metric(std::move(rate_.inverse), dimension)
@@ -19,7 +20,10 @@ GradientDescent::GradientDescent(Index dimension, Rate rate, const Domain* domai
 }
 
 const Vector& GradientDescent::projected_point() {
-  if (domain_ && !projected_) point_ = domain_->project(point_, *metric_).point;
+  if (!domain_) return free_point_;
+  if (projected_) return point_;
+  point_ = domain_->project(free_point_, *metric_).point;
+  if (!rate_.lazy) free_point_ = point_;
   projected_ = true;
   return point_;
 }
@@ -40,14 +44,14 @@ void GradientDescent::play(const Rows& gradients, double* losses, double* points
   for (Index t = 0; t < count; ++t, ++rounds_) {
     const double length = losses[t];
     loss_ += losses[t] = gradients.dot(t, projected_point());
-    if (points) Eigen::Map<Vector>(points + t * dimension(), dimension()) = point_;
+    if (points) Eigen::Map<Vector>(points + t * dimension(), dimension()) = projected_point();
     gradients.add_to(t, 1, gradient_sum_);
     if (length == 0) continue;
     if (rate_.adaptive) root_sum_squares_ = std::hypot(root_sum_squares_, length);
     if (rate_.matrix.size()) {
-      point_ -= steps_.row(t);
+      free_point_ -= steps_.row(t);
     } else {
-      gradients.add_to(t, -rate_.number / (rate_.adaptive ? root_sum_squares_ : 1), point_);
+      gradients.add_to(t, -rate_.number / (rate_.adaptive ? root_sum_squares_ : 1), free_point_);
     }
     projected_ = false;
   }
@@ -60,6 +64,7 @@ double GradientDescent::regret(const VectorView& u) const {
 
 void GradientDescent::transfer(const Archive& archive) {
   OnlineLearner::transfer(archive);
+  archive.field("free_point", free_point_);
   archive.field("point", point_);
   archive.field("projected", projected_);
   archive.field("gradient_sum", gradient_sum_);

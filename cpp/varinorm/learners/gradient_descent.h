@@ -14,6 +14,7 @@ class GradientDescent final : public OnlineLearner {
   struct Rate {
     double number = 1;
     bool adaptive = false;
+    bool lazy = false;       // whether steps go on from the point before its projection
     Matrix matrix, inverse;  // empty for a number; the inverse is needed only with a domain
   };
 
@@ -31,7 +32,7 @@ class GradientDescent final : public OnlineLearner {
   Rate rate_;
   std::unique_ptr<Domain> domain_;
   std::unique_ptr<Metric> metric_;
-  Vector point_, gradient_sum_;
+  Vector free_point_, point_, gradient_sum_;  // point_ is used only with a domain
   bool projected_ = false;
   double loss_ = 0, root_sum_squares_ = 0;
   Matrix rows_, steps_;  // scratch: a block of gradients, and X times each

@@ -19,7 +19,7 @@ def draw(comparison: Comparison, title: str, path: str) -> None:
     curves = np.array([entrant.free for entrant in comparison.entrants])
     top = max(curves.max(), 0)
     shown = np.flatnonzero(curves.max(axis=0) >= -top).max(initial=0) + 2 if top else None
-    colours = [*colormaps["tab10"](range(10)), (0, 0, 0), colormaps["Dark2"](5)]
+    colours = [*colormaps["tab10"](range(10)), (0, 0, 0), *colormaps["Dark2"]([5, 0])]
     for entrant, colour in zip(comparison.entrants, colours, strict=True):
         style = "-" if entrant.knows == "nothing" else "--"
         free.plot(*_thinned(entrant.free[:shown]), style, color=colour, label=entrant.name)
@@ -45,7 +45,7 @@ def draw(comparison: Comparison, title: str, path: str) -> None:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle(title, parse_math=False)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
     figure.savefig(path)
 
 
