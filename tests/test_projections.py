@@ -4,9 +4,9 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse
-import sets
 from numpy.testing import assert_allclose, assert_array_equal
 
+import sets
 from varinorm.domains import Ball, Box, ConvexSet, L1Ball, Polytope, Simplex
 
 POLYHEDRA = ["box", "simplex", "l1", "polytope"]
@@ -23,7 +23,8 @@ def test_agrees_with_an_independent_solver(kind, condition):
     for dim in dimensions(kind):
         for distance in [0.1, 1, 30]:
             case = sets.make(kind, dim, random)
-            v, metric = distance * random.normal(size=dim), sets.random_metric(random, dim, condition)
+            v = distance * random.normal(size=dim)
+            metric = sets.random_metric(random, dim, condition)
             assert_allclose(case.domain.project(v, metric), case.project(v, metric), atol=2e-6)
 
 

@@ -63,7 +63,7 @@ class Comparison:
         full = partial(AdaGrad, dim, full=True)
         oracle_rate = partial(baselines.oracle_adagrad_rate, rows, u)
         descent_rate = baselines.descent_rate(rows, radius)
-        rates = {
+        rates: dict[str, tuple[str, Callable[..., _core.OnlineLearner], float]] = {
             "descent, fixed rate": ("D, tr G", descent, descent_rate),
             "descent, fixed rate, lazy": ("D, tr G", partial(descent, lazy=True), descent_rate),
             "descent, adaptive rate": ("D", partial(descent, adaptive=True), radius),
@@ -102,4 +102,5 @@ class Comparison:
             )
 
     def _regrets(self, learner: _core.OnlineLearner) -> Array:
-        return self._unit * np.cumsum(learner.run(self._rows) - self._rival_losses)
+        regrets: Array = np.cumsum(learner.run(self._rows) - self._rival_losses)
+        return self._unit * regrets

@@ -32,7 +32,7 @@ class _Baseline(_core.Baseline):
         given = frozen(rate, "rate", *((0, 2) if method in ("fixed", "lazy") else (0,)))
         if given.ndim == 0:
             if given < 0:
-                raise ValueError(f"rate must not be negative, got {rate}")
+                raise ValueError(f"rate must not be negative, got {given}")
             super().__init__(method, dim, float(given), None, domains.core_of(domain))
         else:
             inverse = _checked_inverse(given, dim, needed=domain is not None)

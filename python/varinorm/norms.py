@@ -148,8 +148,8 @@ def check(norm: Norm, dim: int, rounds: int = 100, seed: int = 0) -> None:
         if not holds:
             raise ValueError(f"{type(norm).__name__} fails in round {turn}: {fault}")
 
-    def close(found: ArrayLike, expected: Array) -> np.bool_:
-        return np.linalg.norm(found - expected) <= 1e-6 * np.linalg.norm(expected)
+    def close(found: ArrayLike, expected: Array) -> bool:
+        return bool(np.linalg.norm(np.subtract(found, expected)) <= 1e-6 * np.linalg.norm(expected))
 
     for turn in range(rounds):
         x, y, g = random.normal(size=(3, dim))
