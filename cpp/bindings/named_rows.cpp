@@ -8,24 +8,32 @@
 namespace varinorm::bindings {
 namespace {
 
-// The entries of `x` whose names have a column in `places`, as one sparse row.
+// The entries of `x` whose names have a column in `places`, as one row.
 class NamedRow {
  public:
-  NamedRow(const py::dict& x, const py::dict& places, Index width) : width_(width) {
-    columns_.reserve(x.size());
-    values_.reserve(x.size());
+  NamedRow(const py::dict& x, const py::dict& places, Index width)
+      : width_(width), dense_(static_cast<Index>(x.size()) >= width), values_(dense_ ? width : 0) {
+    std::vector<std::pair<std::int32_t, double>> entries;
+    if (!dense_) entries.reserve(x.size());
     for (const auto& [name, value] : x) {
       PyObject* place = PyDict_GetItemWithError(places.ptr(), name.ptr());
       const Index column = place ? PyLong_AsSsize_t(place) : -1;
       if (column < 0 && PyErr_Occurred()) throw py::error_already_set();
       if (column < 0 || column >= width) {
         complete_ = false;
-        continue;
+      } else if (dense_) {
+        values_[column] = finite_number(name, value);
+      } else {
+        entries.emplace_back(static_cast<std::int32_t>(column), finite_number(name, value));
       }
-      columns_.push_back(static_cast<std::int32_t>(column));
-      values_.push_back(finite_number(name, value));
     }
-    if (!std::ranges::is_sorted(columns_)) sort();
+    std::ranges::sort(entries);
+    columns_.reserve(entries.size());
+    values_.reserve(entries.size());
+    for (const auto& [column, value] : entries) {
+      columns_.push_back(column);
+      values_.push_back(value);
+    }
     starts_[1] = std::ssize(values_);
   }
 
@@ -33,7 +41,7 @@ class NamedRow {
   double entries() const { return static_cast<double>(values_.size()); }
 
   Rows rows() const {
-    if (starts_[1] == width_) return {values_.data(), 1, width_, width_};
+    if (dense_) return {values_.data(), 1, width_, width_};
     return {values_.data(), columns_.data(), starts_, 1, width_};
   }
 
@@ -45,14 +53,8 @@ class NamedRow {
     throw py::value_error(py::str("{!r} must be a finite number, not {!r}").format(name, value));
   }
 
-  void sort() {
-    std::vector<std::pair<std::int32_t, double>> entries(values_.size());
-    for (std::size_t k = 0; k < entries.size(); ++k) entries[k] = {columns_[k], values_[k]};
-    std::ranges::sort(entries, {}, &std::pair<std::int32_t, double>::first);
-    for (std::size_t k = 0; k < entries.size(); ++k) std::tie(columns_[k], values_[k]) = entries[k];
-  }
-
   Index width_;
+  bool dense_;
   std::vector<std::int32_t> columns_;
   std::vector<double> values_;
   std::int64_t starts_[2] = {0, 0};

@@ -151,6 +151,7 @@ class DelimitedReader(Reader):
     ) -> tuple[Any, list[Any]]:
         """The table, and the rows that have another number of cells."""
         misfits = []
+        quoted = b'"' in text
 
         def set_aside(row: Any) -> str:
             misfits.append(row)
@@ -165,7 +166,8 @@ class DelimitedReader(Reader):
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._delimiter,
-                newlines_in_values=b'"' in text,
+                quote_char='"' if quoted else False,
+                newlines_in_values=quoted,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
