@@ -13,7 +13,9 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 import vowpalwabbit
+from sklearn.metrics import log_loss
 
+import varinorm as vn
 from varinorm.cli import main
 
 ROWS = 500_000
@@ -55,9 +57,9 @@ def dense_files(request, tmp_path_factory):
     return folder, width
 
 
-def fit(path):
+def fit(path, *options):
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        assert main(["fit", str(path), "--model", f"{path}.vn", "--json"]) == 0
+        assert main(["fit", str(path), "--model", f"{path}.vn", "--json", *options]) == 0
     return json.loads(output.getvalue())["loss"]
 
 
@@ -120,6 +122,32 @@ def test_hashed_features(race, report, tmp_path):
     )
     row = {"format": "libsvm", "features": width, **compared(ours, peers["vw"], losses)}
     report("file to model", row)
+
+
+def held_out_loss(model, X, y):
+    if isinstance(model, vn.OnlineRegressor):
+        return 1 - model.score(X, y)
+    return log_loss(y, model.predict_proba(X))
+
+
+@pytest.mark.parametrize("held_out", ["a random fifth", "the last tenth"])
+def test_ordered_rows(report, request, tmp_path, held_out):
+    if not (folder := request.config.getoption("--sets")):
+        pytest.skip("needs --sets")
+    for name, facts in json.loads((folder / "index.json").read_text()).items():
+        if not facts["time_series"]:
+            continue
+        with np.load(folder / f"{name}.npz") as data:
+            X, y = data["X"], data["y"]
+        held = np.arange(len(y)) >= 0.9 * len(y)
+        if "random" in held_out:
+            held = np.random.default_rng(0).random(len(y)) < 0.2
+        np.save(tmp_path / "rows.npy", np.column_stack([X, y])[~held])
+        row = {"set": name, "held out": held_out}
+        for column, options in {"default": [], "`--no-shuffle`": ["--no-shuffle"]}.items():
+            fit(tmp_path / "rows.npy", *options)
+            row[column] = held_out_loss(vn.load(tmp_path / "rows.npy.vn"), X[held], y[held])
+        report("ordered files", row)
 
 
 def python(*arguments):

@@ -173,12 +173,37 @@ def test_an_ordered_file_gives_its_own_loss_and_a_model_of_every_row(fit, estima
     assert vn.load("m").score(X, y) > estimator().fit(X, y).score(X, y) - 0.01
 
 
+@pytest.mark.usefixtures("small_batches")
+def test_ctrl_c_in_the_second_pass_keeps_the_first(run, fit, monkeypatch):
+    by_region().to_csv("data.csv", index=False)
+    fit("data.csv --model first --no-shuffle")
+
+    def interrupting(batches, *_):
+        yield next(batches)
+        signal.raise_signal(signal.SIGINT)
+        yield from batches
+
+    monkeypatch.setattr(training, "shuffled", interrupting)
+    assert "(interrupted)" in json.loads(run("fit data.csv --model m --json", 130))["notes"][0]
+    np.testing.assert_array_equal(vn.load("m").coef_, vn.load("first").coef_)
+
+
 def test_an_ordered_pipe_gives_the_files_model(tmp_path, fit):
     by_region().to_csv("data.csv", index=False)
     fit("data.csv --model m")
     text = (tmp_path / "data.csv").read_bytes()
     subprocess.run([*COMMAND, "fit", "-", "--model", "piped"], input=text, check=True)
     np.testing.assert_array_equal(vn.load("piped").coef_, vn.load("m").coef_)
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_pipe_too_long_to_keep_is_still_learned(fit, monkeypatch):
+    by_region().to_csv("data.csv", index=False)
+    monkeypatch.setattr(training, "MOST_PIPE_BYTES", 1_000)
+    with open("data.csv") as stream:
+        monkeypatch.setattr(sys, "stdin", stream)
+        assert "too long to keep" in fit("- --model m")["notes"][0]
+    assert vn.load("m").n_samples_seen_ == 3_000
 
 
 def test_resuming_an_ordered_stream_goes_on_from_the_model_that_followed_it(fit):
@@ -227,7 +252,8 @@ def test_resuming_on_more_data_equals_one_run(run, fit):
     facts = fit("second.csv --resume m --model m")
     assert (facts["rows"], facts["total_rows"]) == (800, 2_000)
     np.testing.assert_allclose(vn.load("m").coef_, vn.load("whole").coef_, rtol=1e-7)
-    assert "--loss cannot change" in run("fit second.csv --resume m --loss hinge", 1)
+    for option, value in (("--loss", "hinge"), ("--ignore", "a"), ("--text", "a")):
+        assert f"{option} cannot change" in run(f"fit second.csv --resume m {option} {value}", 1)
 
 
 @pytest.mark.usefixtures("small_batches")

@@ -10,12 +10,8 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from varinorm._model import Model
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import ColumnEncoding, TableEncoding
 from varinorm.readers import FORMATS, open_reader
-from varinorm.readers.batches import Reader, numbered
-from varinorm.readers.libsvm import LABEL, LibsvmReader
+from varinorm.readers.batches import Reader
 from varinorm.readers.source import Source
 
 
@@ -77,35 +73,6 @@ def reader_of(source: Source, args: argparse.Namespace, known_names: Collection[
 
 def data_name(args: argparse.Namespace) -> str:
     return "standard input" if args.data == "-" else str(args.data)
-
-
-def known_names(model: Model) -> list[str]:
-    """Names that the header of a file for this model should have."""
-    if isinstance(model.encoding, TableEncoding):
-        return [column.name for column in model.encoding.columns if column.used]
-    return [str(name) for name in model.names or ()]
-
-
-def expected_names(args: argparse.Namespace, resumed: Model | None) -> list[str]:
-    return [args.target] if args.target else known_names(resumed) if resumed else []
-
-
-def encoding_for(
-    model: Model, reader: Reader, target: str = LABEL
-) -> TableEncoding | IndexEncoding:
-    """The model's encoding. One fitted in Python has none, and reads its columns as they are."""
-    encoding, width = model.encoding, model.core.features
-    sparse = isinstance(reader, LibsvmReader)
-    if encoding is None and sparse:
-        return IndexEncoding(width, provisional=True)
-    if encoding is None:
-        names = known_names(model) or numbered(width)
-        columns = [ColumnEncoding(name, "number", place) for place, name in enumerate(names)]
-        return TableEncoding([*names, target], bool(model.names), target, columns, features=width)
-    if sparse != isinstance(encoding, IndexEncoding):
-        fitted = "a table" if sparse else "a LIBSVM file"
-        raise ValueError(f"this is a {reader.format} file, but the model was fitted to {fitted}")
-    return encoding
 
 
 def check_outputs(outputs: Collection[str | None], inputs: Collection[str | None]) -> None:

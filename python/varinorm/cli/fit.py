@@ -16,6 +16,7 @@ from pathlib import Path
 
 from varinorm._model import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES, Model
 from varinorm.cli import INTERRUPTED, files, summary
+from varinorm.cli.encodings import expected_names
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.training import Training
 
@@ -81,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
         args.loss = "quantile"
     plotting = args.plot and importlib.import_module("varinorm.cli.learning_curve")
     resumed = Model.load(args.resume) if args.resume else None
-    names = files.expected_names(args, resumed)
+    names = expected_names(args, resumed)
     checkpoint = Path(f"{args.model}.checkpoint") if args.model else None
 
     started = time.perf_counter()

@@ -18,6 +18,7 @@ import pyarrow.csv
 from varinorm._files import replacing
 from varinorm._model import Model
 from varinorm.cli import files
+from varinorm.cli.encodings import encoding_for, known_names
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.summary import counted
 from varinorm.columns.arrays import Floats, SparseRows
@@ -41,8 +42,8 @@ def run(args: argparse.Namespace) -> None:
     stop = threading.Event()
     destination = replacing(path) if path else nullcontext(sys.stdout.buffer)
     rows = 0
-    with files.opened(args, files.known_names(model), stop) as reader, destination as output:
-        encoding = files.encoding_for(model, reader)
+    with files.opened(args, known_names(model), stop) as reader, destination as output:
+        encoding = encoding_for(model, reader)
         if isinstance(encoding, TableEncoding):
             places = encoding.locate(reader.names, reader.named)
             reader.wanted = {c.name: places[c.name] for c in encoding.columns if c.used}

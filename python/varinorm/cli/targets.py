@@ -28,13 +28,14 @@ def find_column(name: str, names: Sequence[str]) -> int:
     raise ValueError(f"there is no column {name!r}; the columns are {list_names(names, 30)}")
 
 
-def default_target(names: Sequence[str]) -> int:
-    """A column with a target's usual name, or else the last that has a name."""
+def find_target(given: str | None, names: Sequence[str]) -> str:
+    """The column given, or one with a target's usual name, or else the last that has a name."""
+    if given:
+        return names[find_column(given, names)]
     for name in USUAL_NAMES:
         if (place := find_name(name, names)) is not None:
-            return place
-    named = (place for place, name in enumerate(names) if not name.startswith("Unnamed: "))
-    return max(named, default=len(names) - 1)
+            return names[place]
+    return next((name for name in reversed(names) if not name.startswith("Unnamed: ")), names[-1])
 
 
 def has_target(target: Column, empty_words: Collection[str]) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain
 from typing import Any
 
@@ -14,14 +14,14 @@ import numpy as np
 from varinorm._labels import Labels
 from varinorm._model import CLASSIFICATION_LOSSES, Model, Options
 from varinorm.cli import targets
-from varinorm.cli.files import encoding_for, expected_names, reader_of
+from varinorm.cli.encodings import expected_names, new_encoding, resumed_encoding
+from varinorm.cli.files import reader_of
 from varinorm.cli.order import OrderWitness
 from varinorm.cli.scorecard import Scorecard
 from varinorm.columns.arrays import Floats, SparseRows
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import ColumnEncoding, TableEncoding
+from varinorm.columns.table import TableEncoding
 from varinorm.readers.batches import Batch, Reader
-from varinorm.readers.libsvm import LABEL, LibsvmReader
+from varinorm.readers.libsvm import LABEL
 from varinorm.readers.shuffling import Spill, looks_sorted, shuffled
 from varinorm.readers.source import Source
 from varinorm.readers.threads import read_ahead
@@ -41,12 +41,14 @@ class Training:
         self.notes: list[str] = []
         self.rows_done = 0  # by this run, or by the stopped run that it takes up
         self.rows_without_target = 0
+        self.second_pass: Scorecard | None = None
         self._args = args
         self._known_names = expected_names(args, resumed)
-        self.second_pass: Scorecard | None = None
         self._witness: OrderWitness | None = None
         self._piped: Spill | None = None
-        self.encoding = self._resumed_encoding(resumed) if resumed else self._new_encoding()
+        self.encoding = (
+            resumed_encoding(reader, args, resumed) if resumed else new_encoding(reader, args)
+        )
         self.target = self.encoding.target if isinstance(self.encoding, TableEncoding) else LABEL
 
         self._fingerprint = reader.source.fingerprint()
@@ -83,8 +85,10 @@ class Training:
         return self._ordered or bool(self._witness and self._witness.finds_order())
 
     def close(self) -> None:
-        if self._piped is not None:
-            self._piped.close()
+        piped, self._piped = self._piped, None
+        if piped is not None:
+            with suppress(OSError):
+                piped.close()
 
     def steps(self) -> Generator[None, None, None]:
         with closing(read_ahead(self._ordered_batches(), self.reader.source.stop)) as batches:
@@ -98,12 +102,8 @@ class Training:
         """Learns the rows again in a shuffle. The model is replaced only once that is complete."""
         model = self.model
         assert model is not None
-        if self._piped is not None and self._piped.bytes > MOST_PIPE_BYTES:
-            self.notes.append(
-                "the rows are in some order, and too many to keep from a pipe, so the model is "
-                "fitted to the last of them. Unless that is meant, name a file or add --shuffle"
-            )
-            return
+        if self._fingerprint is None and self._piped is None:
+            raise ValueError("the pipe was too long to keep; name a file, or add --shuffle")
         if model.core.rows > self.rows_done:  # an earlier run taught it other rows
             steady = Model.load(self._args.resume)
             steady.core.grow(model.core.features, model.core.classes)
@@ -146,9 +146,15 @@ class Training:
         elif self._fingerprint is None and self._args.model and not self.keeps_order:
             self._piped = Spill()
         for batch in batches:
-            if self._piped is not None and self._piped.bytes <= MOST_PIPE_BYTES:
-                self._piped.add(batch)
+            self._keep(batch)
             yield batch
+
+    def _keep(self, batch: Batch) -> None:
+        """A full disk must not stop the first pass."""
+        with suppress(OSError):
+            if self._piped is not None and self._piped.bytes <= MOST_PIPE_BYTES:
+                return self._piped.add(batch)
+        self.close()
 
     def _labelled(self, reader: Reader) -> Iterator[Batch]:
         empty_words = getattr(self.encoding, "empty_words", self._args.empty)
@@ -206,49 +212,6 @@ class Training:
         model = Model(options, self.encoding.features, Labels() if task != "regression" else None)
         model.encoding = self.encoding
         return model
-
-    def _new_encoding(self) -> TableEncoding | IndexEncoding:
-        reader, args = self.reader, self._args
-        if isinstance(reader, LibsvmReader):
-            if args.target not in (None, LABEL) or args.ignore or args.text:
-                raise ValueError("a LIBSVM file has no named columns; its label is the target")
-            return IndexEncoding()
-        names = reader.names
-        place = targets.find_column(args.target, names) if args.target else None
-        target = names[targets.default_target(names) if place is None else place]
-        ignored = {names[targets.find_column(name, names)] for name in args.ignore}
-        text = {names[targets.find_column(name, names)] for name in args.text}
-        for name in {"Unnamed: 0", "__index_level_0__"}.intersection(names) - text - {target}:
-            ignored.add(name)
-            self.notes.append(f"column {name!r} is a data frame's index, and was left out")
-        columns = [
-            ColumnEncoding(name, "text" if name in text else "empty")
-            for name in names
-            if name != target and name not in ignored
-        ]
-        if not columns:
-            raise ValueError(f"there are no features: the only column read is {target!r}")
-        reader.wanted = {n: place for place, n in enumerate(names) if n not in ignored - {target}}
-        return TableEncoding(names, reader.named, target, columns, list(args.empty))
-
-    def _resumed_encoding(self, model: Model) -> TableEncoding | IndexEncoding:
-        reader, args = self.reader, self._args
-        saved = {**model.options._asdict(), "loss": model.options.loss_name, "task": model.task}
-        for name, value in saved.items():
-            if getattr(args, name, None) not in (None, value):
-                raise ValueError(f"--{name} cannot change on resuming; the model's is {value}")
-        names = reader.names
-        place = targets.find_column(args.target, names) if args.target else None
-        target = names[targets.default_target(names) if place is None else place]
-        model.encoding = encoding = encoding_for(model, reader, target)
-        if isinstance(encoding, TableEncoding):
-            places = encoding.locate(names, reader.named)
-            if places.get(encoding.target) is None or place not in (None, places[encoding.target]):
-                raise ValueError(f"the model's target is the column {encoding.target!r}")
-            encoding.empty_words = sorted({*encoding.empty_words, *args.empty})
-            kept = {encoding.target, *(column.name for column in encoding.columns)}
-            reader.wanted = {name: place for name, place in places.items() if name in kept}
-        return encoding
 
 
 def _learn_in_steps(
