@@ -14,6 +14,8 @@ class Mixer:
         self.regrets, self.squares = np.zeros(size), np.zeros(size)
 
     def update(self, regrets):
+        limit = np.sqrt(4 * self.squares.max() + 1)
+        regrets = regrets * limit / max(np.abs(regrets).max(), limit)
         self.regrets = np.maximum(self.regrets + regrets, 0)
         self.squares += regrets**2
         most = self.squares.max() + 1e-12
@@ -70,7 +72,7 @@ class Committee:
         else:
             p = softmax(scores)
             slopes, hessian = p - (np.arange(self.classes) == y), 1 - p @ p
-        return slopes, hessian, hessian + slopes @ slopes / 8
+        return slopes, hessian, hessian / 2 + slopes @ slopes / 16
 
     def expert_scores(self, z):
         points = [*self.newton, self.average, self.betting.point(self.matrix)]
@@ -89,7 +91,7 @@ class Committee:
         curvature = weight
         if self.classes:
             moderated = self.derivatives(blend / np.sqrt(1 + 0.4 * dual), y)[1]
-            curvature *= (moderated + slopes @ slopes) / 2
+            curvature *= (moderated / (1 + 0.1 * dual) + slopes @ slopes) / 2
         shared = curvature / max(self.outputs - 1, 1)
         self.rounds += 1
         leverage = curvature * dual / (1 + shared * dual)
@@ -99,7 +101,7 @@ class Committee:
             own, _, damping = self.derivatives(experts[seat], y)
             rate = weight * gain / (1 + weight * gain * dual * damping)
             self.newton[seat] -= rate * np.outer(own, direction)
-        self.average += 4 / (self.rounds + 4) * (self.newton[2] - self.average)
+        self.average += 2 / (self.rounds + 2) * (self.newton[2] - self.average)
         own = weight * self.derivatives(experts[7], y)[0]
         self.betting.step(np.outer(own, x), own @ own * dual)
         self.matrix += shared * np.outer(x, x)

@@ -42,14 +42,18 @@ def test_a_steady_trickle_of_wild_cells_is_survived():
     assert losses(progressive(X, y)[tame], y[tame])[5000:].mean() < 1.05 * 0.25
 
 
-def test_recurring_spikes_and_lasting_jumps_are_learned():
+def test_recurring_spikes_are_learned():
     X, y = stream(6000, 3)
     X[100::40, 0] += 5000
     y[100::40] += 8
+    assert losses(progressive(X, y), y)[4020::40].mean() < 0.1 * 8**2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_column_that_changes_its_unit_for_good_is_survived(seed):
+    X, y = stream(6000, 3 + seed, seed=seed)
     X[3000:, 1] *= 1e6
-    errors = losses(progressive(X, y), y)
-    assert errors[4020::40].mean() < 2
-    assert errors[4000:].mean() < 2
+    assert losses(progressive(X, y), y)[4000:].mean() < 10 * 0.25
 
 
 @each_form

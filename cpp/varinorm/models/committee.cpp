@@ -81,7 +81,7 @@ double Committee::play(const double* stored, const Lanes& duals, const Example& 
   stored -= kSeats * outputs();
 
   const double curvature =
-      weight * (example.anchor ? expand_about_anchor(example, dual) : differentiate(example));
+      weight * (example.anchor ? expand_about_anchor(example, dual) : differentiate(example, dual));
   // The classes share M, which takes the mean of the Hessian's non-zero eigenvalues.
   const double shared = outputs() > 1 ? curvature / static_cast<double>(outputs() - 1) : curvature;
   rounds_ += 1;
@@ -101,8 +101,8 @@ double Committee::play(const double* stored, const Lanes& duals, const Example& 
     line(steps + k * kSeats) = step + only(kAverage) * (to_average * step[kAveraged]);
     regrets += at_probes_.slopes(kBlend, k) * (probes_(kBlend, k) - experts_.col(k));
   }
-  // The average weighs round t by about t^3.
-  decay_ *= rounds_ / (rounds_ + 4);
+  // The average weighs round t by t + 1.
+  decay_ *= rounds_ / (rounds_ + 2);
 
   mixer_.update(weight * regrets, example.stationary ? kStationarySeats : Lanes::Ones());
   follow_levels(example);
@@ -110,18 +110,19 @@ double Committee::play(const double* stored, const Lanes& duals, const Example& 
   return shared;
 }
 
-double Committee::differentiate(const Example& example) {
+double Committee::differentiate(const Example& example, double dual) {
   loss_.observe(probes_(kBlend, 0) - example.target);
   loss_.evaluate(experts_, example.target, at_experts_);
   loss_.evaluate(probes_, example.target, at_probes_);
-  return shared_curvature();
+  return shared_curvature(dual);
 }
 
 // For classes, half the expected and half the observed squared slope: M then grows on a confident
-// mistake, where the Hessian vanishes.
-double Committee::shared_curvature() const {
+// mistake, where the Hessian vanishes. A far-out row that is classed rightly pins little down.
+double Committee::shared_curvature(double dual) const {
   if (!loss_.classifies()) return 1;
-  return 0.5 * (at_probes_.hessian[kModerated] + at_probes_.slope_squares[kBlend]);
+  return 0.5 *
+         (at_probes_.hessian[kModerated] / (1 + 0.1 * dual) + at_probes_.slope_squares[kBlend]);
 }
 
 double Committee::expand_about_anchor(const Example& example, double dual) {
@@ -132,7 +133,7 @@ double Committee::expand_about_anchor(const Example& example, double dual) {
   }
   loss_.observe(example.anchor[0] - example.target);
   loss_.evaluate(anchor, example.target, at_probes_);
-  const double curvature = shared_curvature();
+  const double curvature = shared_curvature(dual);
   const double each = curvature / static_cast<double>(std::max<Index>(outputs() - 1, 1));
   for (Index k = 0; k < outputs(); ++k) {
     const double slope = at_probes_.slopes(kBlend, k);

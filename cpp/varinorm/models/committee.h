@@ -66,9 +66,9 @@ class Committee {
 
  private:
   void resize_scratch();
-  double differentiate(const Example& example);
+  double differentiate(const Example& example, double dual);
   double expand_about_anchor(const Example& example, double dual);
-  double shared_curvature() const;
+  double shared_curvature(double dual) const;
   void follow_levels(const Example& example);
   void bet(const double* stored, double dual, double weight, double* steps);
 

@@ -12,8 +12,9 @@ constexpr double kLeastSpread = 1e-30;
 // Odds beyond e^60 change nothing, and their powers would be denormal and slow.
 constexpr double kMostLogit = 60;
 
-// A confident mistake has no curvature, so a share of the squared slope limits its step.
-constexpr double kMistakeDamping = 0.125;
+// The logistic loss flattens along a step, so half its curvature is damping enough. A confident
+// mistake has none, and a share of the squared slope limits its step instead.
+Lanes logistic_damping(const Derivatives& at) { return at.hessian / 2 + at.slope_squares / 16; }
 
 // A score this near a kink is on it, so that the sign of a rounding error decides nothing.
 constexpr double kRounding = 1e-9;
@@ -40,7 +41,7 @@ void evaluate_softmax(const OutputLanes& scores, Index label, Derivatives& out) 
   out.hessian = (others * (1 + out.slopes.col(label)) - squares).max(0.0);
   out.slopes.col(label) = -others;
   out.slope_squares = squares + others.square();
-  out.damping = out.hessian + kMistakeDamping * out.slope_squares;
+  out.damping = logistic_damping(out);
 }
 
 // Crammer and Singer's hinge, on the margin over the best other class.
@@ -135,7 +136,6 @@ void Loss::evaluate_margin(const Lanes& score, double sign, Derivatives& out) co
     const Lanes odds = margin.min(kMostLogit).max(-kMostLogit).exp();
     size = (1 + odds).inverse();
     out.hessian = odds * size.square();
-    out.damping = out.hessian + kMistakeDamping * size.square();
   } else {
     size = (margin < 1 - kRounding).cast<double>();
     out.hessian = (margin < kHingeReach).cast<double>();
@@ -143,6 +143,7 @@ void Loss::evaluate_margin(const Lanes& score, double sign, Derivatives& out) co
   }
   out.slopes.col(0) = -sign * size;
   out.slope_squares = size.square();
+  if (kind_ == kLogistic) out.damping = logistic_damping(out);
 }
 
 void Loss::transfer(const Archive& archive) {

@@ -12,7 +12,7 @@ struct Derivatives {
   OutputLanes slopes;
   Lanes slope_squares;  // summed over the outputs
   Lanes hessian;        // the trace of the second derivative, or a stand-in where there is a kink
-  Lanes damping;        // a step of slope / damping in the score does not overshoot
+  Lanes damping;        // a step of slope / damping in the score is about the most that helps
 };
 
 class Loss {

@@ -16,7 +16,10 @@ class Mixer {
   const Lanes& weights() const { return weights_; }
 
   // An expert that is not `eligible` gets no weight, though its record is kept. The first must be.
-  void update(const Lanes& regrets, const Lanes& eligible) {
+  void update(Lanes regrets, const Lanes& eligible) {
+    // One freak round must not settle the weights for good.
+    const double size = regrets.square().maxCoeff(), limit = 4 * squares_.maxCoeff() + 1;
+    if (size > limit) regrets *= std::sqrt(limit / size);
     regrets_ = (regrets_ + regrets).max(0.0) * eligible;
     squares_ += regrets.square();
     // The first expert's small head start outweighs regrets that are only rounding errors.
