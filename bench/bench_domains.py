@@ -29,6 +29,8 @@ def advancing(step, gradients, count):
 
 def contest(race, kind, norm, dim, count, drift=0.3):
     domain, projections = problem(kind, dim, norm == "diagonal")
+    if norm != "full" or kind == "Polytope":
+        projections.pop("quadprog", None)  # always the slower of the two, and slow to time
     gradients = stream(dim, WARM_UP + 3 * count, drift)
     learner = vn.Learner(dim, norm, domain, lipschitz=1)
     plain = {name: NumpyLearner(dim, norm, project) for name, project in projections.items()}
@@ -66,7 +68,7 @@ OTHER_PAIRS = [
 ]
 
 
-@pytest.mark.parametrize(("dim", "count"), [(20, 200), (150, 20)])
+@pytest.mark.parametrize(("dim", "count"), [(20, 200), (150, 10)])
 @pytest.mark.parametrize(("kind", "norm"), OTHER_PAIRS)
 def test_other_pairs(race, report, kind, norm, dim, count):
     report("other sets", contest(race, kind, norm, dim, count))

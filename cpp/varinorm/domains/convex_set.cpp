@@ -21,7 +21,7 @@ class Search : public CompositeProblem {
       : projector_(projector),
         metric_(metric),
         anchor_(anchor),
-        offset_((v - anchor) / unit),
+        offset_((v - anchor) * (1 / unit)),
         unit_(unit),
         size_(length_of(anchor) / unit) {}
 
@@ -147,6 +147,7 @@ Projection ConvexSet::project(const VectorView& v, const Metric& metric) {
   if (!metric.quadratic()) {
     return NormalSearch(projector_, metric, v, nearest, distance).run();
   }
+  if (weights) return PointSearch(projector_, metric, v, nearest, distance).run();
   const bool from_last = warm_ && metric.squared((v - last_point_) / distance) <
                                       metric.squared((v - nearest) / distance);
   Projection result =

@@ -8,6 +8,8 @@
 namespace varinorm {
 namespace {
 
+constexpr double kTolerance = 1e-13;
+
 // The limited-memory BFGS estimate of an inverse Jacobian.
 class InverseJacobian {
  public:
@@ -60,10 +62,25 @@ struct Iterate {
   double envelope = 0, rounding = 0;
 };
 
+// Moves x by plain proximal gradient steps, which cost far less, for as long as each gains a digit.
+double plain_steps(CompositeProblem& problem, Vector& x, double step) {
+  Vector gradient(x.size());
+  problem.smooth(x, gradient);
+  for (double last = kInfinity;;) {
+    problem.proximal(gradient = x - step * gradient, step, x);
+    problem.smooth(x, gradient);
+    const double residual = problem.residual(gradient);
+    if (!(residual > kTolerance && residual < last / 10)) return residual;
+    last = residual;
+  }
+}
+
 }  // namespace
 
 double proximal_descent(CompositeProblem& problem, Vector start, double step, double acceptable) {
-  constexpr double kTolerance = 1e-13;
+  if (const double residual = plain_steps(problem, start, step); !(residual > kTolerance)) {
+    return residual;
+  }
   const Index patience = 300 + 5 * std::min<Index>(start.size(), 1000);
   InverseJacobian inverse(start.size());
   Iterate current, next;
@@ -71,11 +88,9 @@ double proximal_descent(CompositeProblem& problem, Vector start, double step, do
   current.evaluate(problem, step);
   Vector gradient(current.x.size()), leap;
   double best = kInfinity;
-  bool quick = true;  // whether plain steps still gain a digit each
   for (Index steps = 0, best_step = 0;; ++steps) {
     problem.smooth(current.image, gradient);
     const double residual = problem.residual(gradient);
-    quick = quick && residual < best / 10;
     if (residual < best / 2) best = residual, best_step = steps;
     const bool stalled = steps - best_step > patience && residual <= acceptable;
     if (!(residual > kTolerance) || stalled || steps == 20 * patience) return residual;
@@ -85,12 +100,6 @@ double proximal_descent(CompositeProblem& problem, Vector start, double step, do
     if (step * (current.move.dot(gradient - current.gradient) - noise) > 1.001 * moved) {
       step /= 2;
       inverse.clear();
-      current.evaluate(problem, step);
-      continue;
-    }
-
-    if (quick) {
-      current.x.swap(current.image);
       current.evaluate(problem, step);
       continue;
     }
