@@ -30,7 +30,7 @@ def advancing(step, gradients, count):
 def contest(race, kind, norm, dim, count, drift=0.3):
     domain, projections = problem(kind, dim, norm == "diagonal")
     if norm != "full" or kind == "Polytope":
-        projections.pop("quadprog", None)  # always the slower of the two, and slow to time
+        projections.pop("quadprog", None)  # slower than daqp here, and long to time
     gradients = stream(dim, WARM_UP + 3 * count, drift)
     learner = vn.Learner(dim, norm, domain, lipschitz=1)
     plain = {name: NumpyLearner(dim, norm, project) for name, project in projections.items()}

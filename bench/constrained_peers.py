@@ -33,8 +33,9 @@ class NumpyLearner:
         w = self.project(v, self.metric)
         solved, surrogate, offset = self.solve(g), g, v - w
         dual = spent = g @ solved
-        self.active += w is not v
-        if (outward := g @ offset) < 0:
+        outward = float(g @ offset)
+        self.active += outward != 0
+        if outward < 0:
             normal = self.times(self.metric, offset)
             push = outward / (offset @ normal)
             surrogate, spent = g - push * normal, dual - push * outward

@@ -1,13 +1,12 @@
 #include "varinorm/domains/ball.h"
 
 #include <cmath>
-#include <limits>
 #include <stdexcept>
+
+#include "varinorm/domains/support.h"
 
 namespace varinorm {
 namespace {
-
-constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 
 // Shrinks the coordinates to length 1, and returns mu. 1 / length is concave and nearly linear in
 // mu, so Newton's method climbs to the root from below in a few steps (More and Sorensen).
@@ -24,7 +23,7 @@ double shrink_to_sphere(const Vector& eigenvalues, Vector& coordinates) {
     if (step <= kEpsilon * mu) return mu;
     mu += step;
   }
-  throw std::runtime_error("the projection on the ball did not converge");
+  fail_to_converge("ball", "Newton's method found no root");
 }
 
 }  // namespace
@@ -45,12 +44,13 @@ std::unique_ptr<Domain> Ball::for_dimension(Index dimension) const {
 }
 
 bool Ball::contains(const VectorView& u) const {
-  return (u - center_).stableNorm() <= radius_ * (1 + 1e-9) + 4 * kEpsilon * center_.stableNorm();
+  return (u - center_).stableNorm() <=
+         radius_ * (1 + kComparatorSlack) + 4 * kEpsilon * center_.stableNorm();
 }
 
 Projection Ball::project(const VectorView& v, const Metric& metric) {
   const Vector offset = (v - center_) / radius_;
-  if (offset.squaredNorm() <= 1) return {v, Vector::Zero(v.size())};
+  if (offset.squaredNorm() <= 1) return unmoved(v);
   if (!metric.quadratic()) throw std::invalid_argument("a Ball needs a quadratic norm");
   double mu = 0;
   Vector surface = metric.map_spectrum(offset, [&](const Vector& values, Vector& coordinates) {

@@ -99,7 +99,8 @@ void GrowingCholesky::whiten(VectorSpan x) const {
   if (size_ == 0) return;
   double* y = padded(x);
   for (Index top = 0; top < size_; top += kLine) {
-    simd::with_constant<kLine>(size_ - top, [&](auto height) {
+    simd::with_constant<kLine>(size_ - top, [&](auto rows) {
+      constexpr int height = rows;
       double solved[height];
       unroll<height>([&](int i) { solved[i] = y[top + i]; });
       unroll<height>([&](int i) {
@@ -121,7 +122,8 @@ void GrowingCholesky::unwhiten(VectorSpan x) const {
   if (size_ == 0) return;
   double* y = padded(x);
   for (Index top = (size_ - 1) / kLine * kLine; top >= 0; top -= kLine) {
-    simd::with_constant<kLine>(size_ - top, [&](auto height) {
+    simd::with_constant<kLine>(size_ - top, [&](auto rows) {
+      constexpr int height = rows;
       simd::Pack sums[height];
       unroll<height>([&](int i) { sums[i] = simd::splat(0); });
       for (Index j = round_up(size_, kLine) - simd::kLanes; j >= top + kLine; j -= simd::kLanes) {
