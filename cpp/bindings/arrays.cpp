@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "varinorm/linalg/memory.h"
+
 namespace varinorm::bindings {
 namespace {
 
@@ -160,7 +162,9 @@ Vector to_vector(py::handle source, const char* name) {
 
 Matrix to_matrix(py::handle source, const char* name) {
   const Array array = real_doubles(source, name, 2);
-  return Eigen::Map<const Matrix>(array.data(), array.shape(0), array.shape(1));
+  Matrix copy = large_matrix(array.shape(0), array.shape(1));
+  std::copy_n(array.data(), array.size(), copy.data());
+  return copy;
 }
 
 Array to_array(const VectorView& values) {

@@ -159,19 +159,14 @@ void InverseFactor::solve_transposed_in_place(VectorSpan x) const {
 }
 
 void InverseFactor::transfer(const Archive& archive, Index dimension) {
-  Vector packed(dimension * (dimension - 1) / 2);  // below the diagonal, row after row
-  const auto for_each_entry = [&](auto use) {
-    for (Index row = 1, k = 0; row < dimension; ++row) {
-      for (Index col = 0; col < row; col += 8) {
-        const Index run = std::min<Index>(8, row - col);
-        use(packed.segment(k, run), Eigen::Map<Vector>(at(row, col), run));
-        k += run;
-      }
+  // Below the diagonal, row after row.
+  double* saved = archive.slot("lower", 1, dimension * (dimension - 1) / 2).data();
+  for (Index row = 1; row < dimension; saved += row++) {
+    for (Index col = 0; col < row; ++col) {
+      double& live = *at(row, col);
+      archive.loading() ? live = saved[col] : saved[col] = live;
     }
-  };
-  if (!archive.loading()) for_each_entry([](auto saved, auto live) { saved = live; });
-  archive.field("lower", packed);
-  if (archive.loading()) for_each_entry([](auto saved, auto live) { live = saved; });
+  }
   archive.field("diagonal", diagonal_.head(dimension));
   archive.field("identity", identity_);
 }

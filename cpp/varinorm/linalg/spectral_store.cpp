@@ -222,11 +222,11 @@ void SpectralStore::scale_matrix(double factor) {
 }
 
 void SpectralStore::transfer_matrix(const Archive& archive) {
-  Vector lower(dimension_ * (dimension_ + 1) / 2);
-  const auto packed_row = [&](Index i) { return lower.segment(i * (i + 1) / 2, i + 1); };
-  for (Index i = 0; i < dimension_; ++i) packed_row(i) = gram_.row(i).head(i + 1);
-  archive.field("gram", lower);
-  for (Index i = 0; i < dimension_; ++i) gram_.row(i).head(i + 1) = packed_row(i);
+  double* saved = archive.slot("gram", 1, dimension_ * (dimension_ + 1) / 2).data();
+  for (Index i = 0; i < dimension_; saved += ++i) {
+    archive.loading() ? std::copy_n(saved, i + 1, &gram_(i, 0))
+                      : std::copy_n(&gram_(i, 0), i + 1, saved);
+  }
 
   archive.field("unsummed_count", unsummed_, raw_.rows());
   archive.block("unsummed", raw_.topLeftCorner(unsummed_, dimension_));
