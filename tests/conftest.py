@@ -12,3 +12,5 @@ INTERFACE = {"cli", "columns", "compare", "docs", "estimators", "examples", "mer
 def pytest_itemcollected(item):
     if item.path.stem.removeprefix("test_") in INTERFACE:
         item.add_marker(pytest.mark.interface)
+    if item.path.stem == "test_model_cases":
+        item.add_marker(pytest.mark.long_streams)

@@ -134,6 +134,15 @@ def test_an_inconsistent_field_is_named(saved, name, value):
         vn.load(saved)
 
 
+def test_a_state_of_nans_fails_with_an_error(tmp_path):
+    learner, path = vn.Learner(3, domain=vn.Ball(1), start=[2, 0, 0]), tmp_path / "model"
+    learner.run(noisy(5, 3))
+    learner.save(path)
+    rewrite(path, {**members(path), "norm.theta": np.full((1, 3), np.nan)})
+    with pytest.raises(RuntimeError, match="overflowed"):
+        vn.load(path).run(noisy(5, 3))
+
+
 class Trap:
     def __init__(self, path):
         self.path = path

@@ -51,7 +51,6 @@ bool Ball::contains(const VectorView& u) const {
 Projection Ball::project(const VectorView& v, const Metric& metric) {
   const Vector offset = (v - center_) / radius_;
   if (offset.squaredNorm() <= 1) return unmoved(v);
-  if (!metric.quadratic()) throw std::invalid_argument("a Ball needs a quadratic norm");
   double mu = 0;
   Vector surface = metric.map_spectrum(offset, [&](const Vector& values, Vector& coordinates) {
     mu = shrink_to_sphere(values, coordinates);

@@ -24,6 +24,7 @@ class AdaGrad final : public OnlineLearner {
   void play(const Rows& gradients, double* losses, double* points) override;
   // G must stay finite.
   double longest_gradient() const override { return 1e100; }
+  const char* limit_name() const override { return "the limit of "; }
   const Vector& projected_point();
 
   double rate_;

@@ -19,7 +19,7 @@ Learner::Learner(std::unique_ptr<Norm> norm, std::unique_ptr<Domain> domain,
       norm_(std::move(norm)),
       domain_(std::move(domain)),
       // Only the paper's surrogate is no longer than the gradient under every norm.
-      reduction_(norm_->quadratic() ? options.reduction : Reduction::kPaper),
+      surrogate_(norm_->quadratic() ? options.reduction : Reduction::kPaper),
       start_(options.start.size() ? options.start : Vector::Zero(dimension())),
       has_start_(!start_.isZero(0)),
       scale_(options.lipschitz),
@@ -37,7 +37,8 @@ double Learner::longest_gradient() const {
 
 const Projection& Learner::projection() {
   if (!projected_) {
-    projection_ = domain_->project(start_ + multiplier() * leader(), *norm_);
+    free_point_ = start_ + multiplier() * leader();
+    projection_ = domain_->project(free_point_, *norm_);
     projected_ = true;
   }
   return projection_;
@@ -116,22 +117,23 @@ Index Learner::play_free(std::span<const Outlook> outlooks, const Rows& gradient
 
 Index Learner::play_constrained(Outlook outlook, const Rows& gradients, double unit, double* loss,
                                 double* point) {
-  Vector gradient(dimension());
-  gradients.copy(0, 1 / unit, gradient);
-  const Vector correction =
-      surrogate_correction(reduction_, gradient, projection_.normal, *norm_, outlook);
-  norm_->commit(Vector::Zero(1), nullptr);
-  if (!correction.isZero(0)) norm_->shift(correction);
-  corrections_ += correction;
+  gradient_.resize(dimension());
+  gradients.copy(0, 1 / unit, gradient_);
+  const Vector& correction = surrogate_.correction(gradient_, projection_.normal, *norm_, outlook);
+  norm_->commit(Eigen::Matrix<double, 1, 1>(0.0), nullptr);
+  if (!correction.isZero(0)) {
+    norm_->shift(correction);
+    corrections_ += correction;
+  }
   stake_.settle(outlook);
 
   const Vector& played = projection_.point;
   *loss = gradients.dot(0, played);
-  book_loss(gradient.dot(played - start_), unit);
+  book_loss(gradient_.dot(played - start_), unit);
   offset_sum_ += played - start_;
   if (point) Eigen::Map<Vector>(point, dimension()) = played;
   projected_ = false;
-  domain_->metric_learned(gradient);
+  domain_->metric_learned(gradient_);
   return 1;
 }
 
@@ -179,7 +181,7 @@ double Learner::regret_bound(const VectorView& u) const {
   const Vector offset = u - start_;
   const double size = offset.lpNorm<Eigen::Infinity>();
   const double distance = size > 0 ? size * std::sqrt(norm_->squared(offset / size)) : 0;
-  const double factor = domain_ && reduction_ == Reduction::kPaper ? 2 : 1;
+  const double factor = domain_ ? surrogate_.bound_factor() : 1;
   const double proven = scale_.known() ? scale_.unit() * stake_.regret_bound(distance) : 0;
   return factor * proven + exact_loss_ - exact_gradient_sum_.dot(offset);
 }

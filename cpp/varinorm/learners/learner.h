@@ -48,7 +48,7 @@ class Learner final : public CertifiedLearner {
 
   std::unique_ptr<Norm> norm_;
   std::unique_ptr<Domain> domain_;
-  Reduction reduction_;
+  Surrogate surrogate_;
   Vector start_;
   bool has_start_;
   GradientScale scale_;
@@ -64,7 +64,7 @@ class Learner final : public CertifiedLearner {
   Vector offset_sum_;  // of w - start, apart from the norm's leader_sum
   Index clipped_ = 0, restarts_ = 0;
 
-  Vector multipliers_;
+  Vector multipliers_, free_point_, gradient_;  // scratch
 };
 
 }  // namespace varinorm

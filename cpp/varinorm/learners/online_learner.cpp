@@ -33,8 +33,7 @@ void OnlineLearner::run(const Rows& gradients, double* losses, double* points,
     }
     if (length > longest * kLengthSlack) {
       throw std::invalid_argument(message("the gradient at row ", t, " has length ", length,
-                                          ", above lipschitz=", longest,
-                                          "; raise lipschitz, or leave it out to have it learned"));
+                                          ", above ", limit_name(), longest));
     }
     if (check && t % 64 == 63) check();
   }

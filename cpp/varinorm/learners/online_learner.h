@@ -36,6 +36,7 @@ class OnlineLearner {
 
   // A longer gradient is refused.
   virtual double longest_gradient() const { return std::numeric_limits<double>::max(); }
+  virtual const char* limit_name() const { return "lipschitz="; }
 
   Index rounds_ = 0;
 

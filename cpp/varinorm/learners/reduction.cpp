@@ -11,33 +11,35 @@ Reduction reduction_named(const std::string& name) {
   throw std::invalid_argument(message("reduction must be 'tight' or 'paper', got '", name, "'"));
 }
 
-Vector surrogate_correction(Reduction reduction, const Vector& gradient, const Vector& normal,
-                            Norm& norm, Outlook& outlook) {
+const Vector& Surrogate::correction(const Vector& gradient, const Vector& normal, Norm& norm,
+                                    Outlook& outlook) {
   // surrogate = share * gradient + push * unit, where unit is the normal at dual length 1.
-  const double share = reduction == Reduction::kPaper ? 0.5 : 1;
-  Vector correction = (share - 1) * gradient;
+  const double share = 1 / bound_factor();
   double dual_squared = share * share * outlook.dual_squared;
 
   if (const double largest = normal.lpNorm<Eigen::Infinity>(); largest > 0) {
     // Solving for v - w, rather than subtracting, keeps it true to the normal when v is barely
     // outside; without that the surrogate could be longer than the gradient.
-    Vector unit = normal / largest, offset(normal.size());
-    norm.solve(unit, offset);
-    const double length = std::sqrt(unit.dot(offset)), outward = gradient.dot(offset) / length;
-    const double push = reduction == Reduction::kPaper ? 0.5 * std::sqrt(outlook.dual_squared)
-                                                       : std::max(0.0, -outward);
-    correction += push / length * unit;
+    unit_ = normal / largest;
+    offset_.resize(normal.size());
+    norm.solve(unit_, offset_);
+    const double length = std::sqrt(unit_.dot(offset_)), outward = gradient.dot(offset_) / length;
+    const double push = reduction_ == Reduction::kPaper ? 0.5 * std::sqrt(outlook.dual_squared)
+                                                        : std::max(0.0, -outward);
+    correction_ = (share - 1) * gradient + push / length * unit_;
     if (norm.quadratic()) {
       dual_squared = std::max(0.0, dual_squared + push * (2 * share * outward + push));
     } else {
-      unit = gradient + correction;
-      norm.solve(unit, offset);
-      dual_squared = unit.dot(offset);
+      unit_ = gradient + correction_;
+      norm.solve(unit_, offset_);
+      dual_squared = unit_.dot(offset_);
     }
+  } else {
+    correction_ = (share - 1) * gradient;
   }
   outlook.dual_squared = dual_squared;
-  outlook.alignment += correction.dot(norm.leader());
-  return correction;
+  outlook.alignment += correction_.dot(norm.leader());
+  return correction_;
 }
 
 }  // namespace varinorm

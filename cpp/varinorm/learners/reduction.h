@@ -11,9 +11,21 @@ namespace varinorm {
 enum class Reduction { kTight, kPaper };
 Reduction reduction_named(const std::string& name);
 
-// Returns surrogate - gradient, and turns the gradient's outlook into the surrogate's.
-// `normal` is M (v - w), for the unconstrained point v and its projection w.
-Vector surrogate_correction(Reduction reduction, const Vector& gradient, const Vector& normal,
-                            Norm& norm, Outlook& outlook);
+class Surrogate {
+ public:
+  explicit Surrogate(Reduction reduction) : reduction_(reduction) {}
+
+  // How much the surrogate multiplies the regret bound.
+  double bound_factor() const { return reduction_ == Reduction::kPaper ? 2 : 1; }
+
+  // Returns surrogate - gradient, and turns the gradient's outlook into the surrogate's.
+  // `normal` is M (v - w), for the unconstrained point v and its projection w.
+  const Vector& correction(const Vector& gradient, const Vector& normal, Norm& norm,
+                           Outlook& outlook);
+
+ private:
+  Reduction reduction_;
+  Vector correction_, unit_, offset_;  // kept, since fresh memory costs a wide round a third more
+};
 
 }  // namespace varinorm

@@ -36,7 +36,8 @@ Index ShiftedStore::poles_needed() const {
   const double expected = 1.25 * (mass_ + row_mass_ * static_cast<double>(capacity_for(16)));
   const double poles =
       poles_for_range((highest() + expected) / lowest()) + (power_ == Power::kInverse);
-  return poles < kMostPoles ? round_up(std::lround(poles + 0.5), simd::kLine) : kMostPoles;
+  if (!(poles > 0 && poles < kMostPoles)) return kMostPoles;
+  return round_up(std::lround(poles + 0.5), simd::kLine);
 }
 
 void ShiftedStore::set_poles(Index poles) {

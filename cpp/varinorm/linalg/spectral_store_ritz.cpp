@@ -38,6 +38,8 @@ Vector SpectralStore::map_spectrum(const VectorView& v, const SpectralChange& ch
   prepare();
   const double length = v.stableNorm();
   const Vector x = to_basis(v / length);
+  if (!(x.norm() > 0.5 && x.norm() < 2))
+    throw std::runtime_error("the projection's numbers overflowed");
   const Index poles = shifts_.size();
   Matrix space(0, dimension_), loads(pending_, 0);  // V, and U V'
   Index size = 0;
@@ -74,6 +76,7 @@ Vector SpectralStore::map_spectrum(const VectorView& v, const SpectralChange& ch
       change(ritz.values, coordinates);
       return from_basis(basis.transpose() * (ritz.vectors.transpose() * coordinates));
     }
+    if (!residual.allFinite()) break;
     residual.normalize();
   }
   throw std::runtime_error("the projection did not converge: the metric is too ill-conditioned");

@@ -204,9 +204,9 @@ void TriangularStore::fold(Index count, Index first_row) {
 }
 
 void TriangularStore::solve(const VectorView& b, VectorSpan out) const {
-  Vector padded(factor_.size());
-  solve_padded(b, padded.data());
-  out = padded.head(dimension_);
+  solution_.resize(factor_.size());
+  solve_padded(b, solution_.data());
+  out = solution_.head(dimension_);
 }
 
 // An update of weight 0 changes nothing, and still yields its direction.

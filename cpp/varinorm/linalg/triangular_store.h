@@ -59,7 +59,7 @@ class TriangularStore final : public RowStore {
   Matrix directions_;  // row t is p_t
 
   Matrix copies_, columns_, scaled_, partial_grams_;  // scratch for a block
-  mutable Vector row_, whitened_row_;                 // scratch for one row
+  mutable Vector row_, whitened_row_, solution_;      // scratch for one row
   mutable Matrix partial_sums_;
   mutable bool backwards_ = false;
 };
