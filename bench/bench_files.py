@@ -1,5 +1,6 @@
 """From file to saved model, against Vowpal Wabbit reading the same rows in its own text format."""
 
+import compileall
 import contextlib
 import io
 import json
@@ -156,6 +157,7 @@ def python(*arguments):
 
 @pytest.mark.parametrize("rows", [10_000, ROWS])
 def test_whole_process(race, report, tmp_path, rows):
+    compileall.compile_dir(vn.__path__[0], quiet=1)  # as installing does
     X, y = dense_rows(rows, 16)
     write_lines(tmp_path / "rows.libsvm", y, " ", range(1, 17), X.T)
     write_lines(tmp_path / "rows.vw", y, " | ", range(1, 17), X.T)
