@@ -354,6 +354,15 @@ def test_dates_with_two_readings_are_reported(run):
     assert "2024-01-31" in words
 
 
+def test_day_counts_are_not_taken_for_dates(run, fit, predict):
+    frame = points(100).assign(day=pd.date_range("2020", periods=100))
+    frame.to_csv("data.csv", index=False)
+    frame.assign(day=range(43_831, 43_931)).to_csv("serial.csv", index=False)
+    fit("data.csv --model m")
+    assert len(predict("m data.csv")) == 100
+    assert "the model learned dates" in run("predict m serial.csv", 1)
+
+
 def test_labels_are_written_as_text(fit, predict):
     points(classes=3).replace({"label": {0: "=1+1", 1: 'a, "b"', 2: "é"}}).to_csv("data.csv")
     fit("data.csv --model m")

@@ -41,6 +41,18 @@ def encoding_for(
     return encoding
 
 
+def locate(encoding: TableEncoding, reader: Reader) -> dict[str, int]:
+    """Where the file holds the model's columns."""
+    places = encoding.locate(reader.names, reader.named)
+    for column in encoding.columns:
+        if column.used and column.dates and reader.written_as_numbers(places[column.name]):
+            raise ValueError(
+                f"column {column.name!r} has numbers, as a spreadsheet's day counts are, "
+                "but the model learned dates; write them like 2024-01-31"
+            )
+    return places
+
+
 def new_encoding(reader: Reader, args: argparse.Namespace) -> TableEncoding | IndexEncoding:
     if isinstance(reader, LibsvmReader):
         if args.target not in (None, LABEL) or args.ignore or args.text:
@@ -75,7 +87,7 @@ def resumed_encoding(
     target = targets.find_target(args.target, names)
     model.encoding = encoding = encoding_for(model, reader, target)
     if isinstance(encoding, TableEncoding):
-        places = encoding.locate(names, reader.named)
+        places = locate(encoding, reader)
         place = places.get(encoding.target)
         if place is None or (args.target and names[place] != target):
             raise ValueError(f"the model's target is the column {encoding.target!r}")

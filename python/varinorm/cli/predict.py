@@ -18,7 +18,7 @@ import pyarrow.csv
 from varinorm._files import replacing
 from varinorm._model import Model
 from varinorm.cli import files
-from varinorm.cli.encodings import encoding_for, known_names
+from varinorm.cli.encodings import encoding_for, known_names, locate
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.summary import counted
 from varinorm.columns.arrays import Floats, SparseRows
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     with files.opened(args, known_names(model), stop) as reader, destination as output:
         encoding = encoding_for(model, reader)
         if isinstance(encoding, TableEncoding):
-            places = encoding.locate(reader.names, reader.named)
+            places = locate(encoding, reader)
             reader.wanted = {c.name: places[c.name] for c in encoding.columns if c.used}
         writer = _Writer(model, output)
         bar = progress_bar(Path(files.data_name(args)).name, shown=bool(path))

@@ -101,6 +101,10 @@ def read_cell(text: str, decimal: str = ".") -> Cell:
     return number if is_plain_number(text, decimal) else _spelled(number, text)
 
 
+def is_date(cell: Cell) -> bool:
+    return isinstance(cell, Spelled) and _ISO_DATE.match(cell.text) is not None
+
+
 def is_unread_date(cell: Cell) -> bool:
     """Dates such as 01/02/2024 stay text, as they have two readings."""
     return isinstance(cell, str) and _OTHER_DATE.match(cell) is not None

@@ -26,7 +26,7 @@ from varinorm.columns.arrays import (
     as_numbers,
     is_word,
 )
-from varinorm.columns.cells import Cell, is_unread_date, show, tidy
+from varinorm.columns.cells import Cell, is_date, is_unread_date, show, tidy
 
 MOST_CATEGORIES = 1_000  # of one column
 FEW_CATEGORIES = 32  # a column with more gives a feature only to values that recur in a batch
@@ -47,6 +47,7 @@ class ColumnEncoding:
     categories: dict[str, int] = field(default_factory=dict)
     empty_cells: int = 0
     rare_cells: int = 0  # whose category has no feature
+    dates: bool = False
     unread_dates: bool = False
 
     @property
@@ -110,6 +111,7 @@ class TableEncoding:
             cells = table[column.name]
             if column.kind == "empty":
                 column.kind = kind_of(cells, self.empty_words)
+                column.dates = isinstance(cells, Coded) and any(map(is_date, cells.cells[:2]))
                 column.unread_dates = isinstance(cells, Coded) and is_unread_date(cells.cells[0])
             if column.fill is not None and _all_finite(cells):
                 continue

@@ -102,6 +102,10 @@ class Reader(ABC):
     def parts(self) -> Iterator[Batch]:
         """The rows, in pieces of any length."""
 
+    def written_as_numbers(self, place: int) -> bool:
+        """Whether a column of a text file starts with plain numbers, and so holds no dates."""
+        return False
+
     def cells_in_a_row(self) -> int:
         return len(self.wanted)
 

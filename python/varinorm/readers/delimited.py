@@ -67,6 +67,7 @@ class DelimitedReader(Reader):
             )
             for place in range(layout.width)
         ]
+        self._sample = layout.sample
         self._line = layout.skipped_lines + 1
         skipped = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n|$)){%d}" % layout.skipped_lines, head)
         self._chunks = chain([head[skipped.end() if skipped else 0 :]], rest)
@@ -75,6 +76,9 @@ class DelimitedReader(Reader):
         # Matches up to a quote that is never closed. A quote inside a cell opens nothing.
         inside = rb"[^%b\r\n]" % re.escape(layout.delimiter.encode())
         self._closed = re.compile(rb'(?:[^"]++|(?<=%b)"|"(?:[^"]++|"")*+")*+' % inside)
+
+    def written_as_numbers(self, place: int) -> bool:
+        return self._numeric[place] and any(row[place] not in EMPTY_MARKS for row in self._sample)
 
     def parts(self) -> Iterator[Batch]:
         held = b""
