@@ -164,6 +164,7 @@ void LinearModel::enqueue(const Rows& rows, Index t, Example example, bool fresh
     }
     row[0] = scaler_.constant();
   }
+  if (scaler_.met_wild()) example.weight = 0;
   batch_.examples.push_back(example);
   batch_.destinations.push_back(scores);
   if (batch_.count() == batch_size_) flush();

@@ -157,6 +157,7 @@ double Scaler::standardise_unusual(ColumnScale& column, double deviation, bool f
   }
   const bool fit =
       fresh ? column.admit(deviation, ColumnScale::kFeatureSightings) : column.admitted(deviation);
+  met_wild_ |= !fit;
   if (!fit) return 0;
   const double z = deviation * column.inverse;
   if (column.sightings == 1) return z / (doubt * doubt * doubt);

@@ -2,11 +2,12 @@
 //
 //   z_0 = constant,   z_{i+1} = (x_i - centre_i) / unit_i,   and the target likewise.
 //
-// A wild cell is learned as if it lay at the centre. Centres are medians of the first rows, so a
+// It also screens out wild cells. Centres are medians of the first rows, so a
 // sparse row stays sparse.
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "varinorm/linalg/archive.h"
@@ -47,6 +48,9 @@ class Scaler {
   }
   // The same for a fresh row, into z_1 onwards, in vectors.
   void standardise(const Rows& rows, Index t, VectorSpan z);
+
+  // Whether any cell since the last call was wild, and so was given as 0.
+  bool met_wild() { return std::exchange(met_wild_, false); }
 
   // None for a wild target.
   std::optional<double> standardise_target(double target, bool fresh);
@@ -93,6 +97,8 @@ class Scaler {
   // Copies from `columns_`, laid out for vectors. Up to its limit, a |z| changes nothing.
   Eigen::ArrayXd centres_, inverses_, limits_, deviations_;
   bool mirrored_ = false;
+
+  bool met_wild_ = false;
 
   double row_squares_ = 1;  // the mean of |z|^2 in the calibration, at least 1
   double constant_ = 0, weight_unit_ = 1;
