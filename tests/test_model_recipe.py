@@ -101,6 +101,20 @@ def test_rare_measurements_do_not_make_predictions_explode():
     assert losses(progressive(X, y, norm="diagonal"), y).mean() < 0.5 * y.var()
 
 
+def test_a_signal_between_nearly_equal_columns_is_found():
+    X = np.random.default_rng(0).normal(size=(20000, 3))
+    y, X = X[:, 1] + 0.1 * X[:, 2], np.c_[X[:, 0], X[:, 0] + 1e-3 * X[:, 1]]
+    assert losses(fitted(X, y).scores(X), y).mean() < 3 * 0.1**2
+
+
+def test_real_but_freakish_cells_do_not_spoil_the_fit():
+    rng = np.random.default_rng(0)
+    X = np.exp(3 * rng.normal(size=(10000, 10)))
+    coefficients = rng.normal(size=10)
+    model = fitted(X, X @ coefficients + rng.normal(size=10000))
+    np.testing.assert_allclose(model.coef[0], coefficients, atol=1e-3)
+
+
 def test_a_drifting_level_is_followed():
     X, y = stream(5000, 4, noise=0.05)
     y += np.cumsum(np.random.default_rng(1).normal(scale=0.1, size=5000))

@@ -10,7 +10,6 @@ using simd::line;
 // A tracker's gain is whatever makes its typical step remove this share of the residual.
 const Lanes kTrackingRates{0, 0, 0, 0.01, 0.08, 0.5, 0, 0};
 const Lanes kLeastGains{1, 3, 20, 1, 1, 1, 1, 1};
-const Lanes kStationarySeats{1, 1, 1, 0, 0, 0, 1, 1};
 constexpr double kLeverageWindow = 64;
 constexpr double kLeastLeverage = 1e-15;
 
@@ -104,7 +103,7 @@ double Committee::play(const double* stored, const Lanes& duals, const Example& 
   // The average weighs round t by t + 1.
   decay_ *= rounds_ / (rounds_ + 2);
 
-  mixer_.update(weight * regrets, example.stationary ? kStationarySeats : Lanes::Ones());
+  mixer_.update(weight * regrets, Lanes::Ones());
   follow_levels(example);
   bet(stored, duals[kBettor], weight, steps);
   return shared;

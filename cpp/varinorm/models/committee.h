@@ -18,7 +18,7 @@ namespace varinorm {
 
 struct Example {
   double target, weight;
-  bool stationary;  // the rows are shuffled, so whatever follows drift gets no say
+  bool stationary;  // the rows are shuffled, so the latest residuals say nothing about the next
   // Null, or the scores of a projected point. The experts then learn the loss's quadratic
   // expansion about those scores.
   const double* anchor = nullptr;
