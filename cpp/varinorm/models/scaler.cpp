@@ -127,6 +127,12 @@ void Scaler::mirror(Index i) {
       column.sightings >= ColumnScale::kFeatureSightings && column.run == 0 ? column.reach : 0;
 }
 
+bool Scaler::within_limits(const Rows& rows, Index t) {
+  rows.copy(t, 1, deviations_.matrix());
+  deviations_ -= centres_;
+  return features() == 0 || (deviations_.abs() * inverses_ - limits_).maxCoeff() <= 0;
+}
+
 void Scaler::standardise(const Rows& rows, Index t, VectorSpan z) {
   const Index width = features();
   if (!mirrored_) {
@@ -134,11 +140,9 @@ void Scaler::standardise(const Rows& rows, Index t, VectorSpan z) {
     for (Index i = 0; i < width; ++i) mirror(i);
     mirrored_ = true;
   }
-  if (width == 0) return;
-  rows.copy(t, 1, deviations_.matrix());
-  deviations_ -= centres_;
+  const bool calm = within_limits(rows, t);
   z.array() = deviations_ * inverses_;
-  if ((z.array().abs() - limits_).maxCoeff() <= 0) return;
+  if (calm) return;
   const double doubt = this->doubt();
   for (Index i = 0; i < width; ++i) {
     if (std::abs(z[i]) <= limits_[i]) continue;
@@ -181,11 +185,12 @@ double Scaler::standardise_weight(double weight) const {
   return std::min(weight / weight_unit_, kMostWeight);
 }
 
-bool Scaler::upset_by(const Rows& rows, Index t, double target) const {
+bool Scaler::upset_by(const Rows& rows, Index t, double target) {
   const double deviation = target - target_.centre;
   const bool doubts = doubt() != 1;
   bool upset = regression_ && (target_.sightings == 0 ||
                                target_.upset_by(deviation, ColumnScale::kTargetSightings));
+  if (upset || (mirrored_ && within_limits(rows, t))) return upset;
   for_each_deviation(rows, t, [&](Index i, double cell) {
     const ColumnScale& column = columns_[i];
     upset |= column.upset_by(cell, ColumnScale::kFeatureSightings) ||

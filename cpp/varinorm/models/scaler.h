@@ -57,7 +57,7 @@ class Scaler {
   double standardise_weight(double weight) const;
 
   // Whether the standardised row would score otherwise than the row as given scores now.
-  bool upset_by(const Rows& rows, Index t, double target) const;
+  bool upset_by(const Rows& rows, Index t, double target);
 
   void prefetch(const Rows& rows, Index t) const;
 
@@ -85,6 +85,7 @@ class Scaler {
     return deviation * column.inverse;
   }
   void mirror(Index i);
+  bool within_limits(const Rows& rows, Index t);  // leaves the row's deviations behind
   void set_row_squares(double mean);
   double standardise_unusual(ColumnScale& column, double deviation, bool fresh, double doubt);
   void note_excess(double ratio);
