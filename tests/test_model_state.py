@@ -173,3 +173,12 @@ def test_unlike_models_do_not_merge():
     for other in [new_model(4), new_model(3, loss="absolute"), new_model(3, norm="diagonal")]:
         with pytest.raises(ValueError, match="can be merged only"):
             new_model(3).merge(other)
+
+
+def test_merging_squared_losses_is_least_squares_on_all_the_rows():
+    X, y = stream(4000, 10, noise=0.02)
+    merged, *others = (fitted(X[i::16], y[i::16]) for i in range(16))
+    for other in others:
+        merged.merge(other)
+    expected = np.linalg.lstsq(np.c_[X, np.ones(4000)], y)[0]
+    np.testing.assert_allclose(merged.coef[0], expected[:10], atol=1e-3)

@@ -205,8 +205,8 @@ void Committee::take_over(const Committee& other) {
 void Committee::merge(const Committee& other, const CoordinateChange& change) {
   // A regret is a slope times a score, and in regression both carry the target's unit.
   const double rescale = change.weight_ratio * change.target_ratio * change.target_ratio;
-  mixer_.merge(other.mixer_, rescale, kBettor);
-  level_mixer_.merge(other.level_mixer_, rescale, kModel);
+  mixer_.merge(other.mixer_, rescale, kAveraged, kBettor);
+  level_mixer_.merge(other.level_mixer_, rescale, kBlend, kModel);
   levels_.setZero();
   leverage_ *= rounds_ / (rounds_ + other.rounds_);
   rounds_ += other.rounds_;

@@ -28,12 +28,12 @@ class Mixer {
     weights_ = claims / claims.sum();
   }
 
-  // Pools two records. All weight goes to the first expert, and `newcomer` starts with the worst.
-  void merge(const Mixer& other, double rescale, Index newcomer) {
+  // Pools two records. All weight goes to `leader`, and `newcomer` starts with the worst.
+  void merge(const Mixer& other, double rescale, Index leader, Index newcomer) {
     squares_ += rescale * rescale * other.squares_;
     squares_[newcomer] = squares_.maxCoeff();
-    weights_ = only(0);
-    regrets_ = only(0) * std::sqrt(squares_[0]);
+    weights_ = only(leader);
+    regrets_ = only(leader) * std::sqrt(squares_[leader]);
   }
 
   void transfer(const Archive& archive) {

@@ -8,6 +8,10 @@ namespace varinorm {
 
 using simd::line;
 
+// How much of the floor still pulls the experts with larger gains towards 0. The plain Newton step,
+// which mostly serves two classes, feels all of it.
+constexpr double kLightShare = 0.15;
+
 StoreForm::StoreForm(const Scaler& scaler, const Loss& loss, Index outputs,
                      std::unique_ptr<RowStore> store, bool sketched)
     : MixtureForm(scaler, loss, outputs), store_(std::move(store)), sketched_(sketched) {
@@ -121,14 +125,13 @@ void StoreForm::grow(Index outputs) {
   floors_.conservativeResizeLike(Vector::Constant(dimension_, scaler_.floor()));
 }
 
-// How much of the floor still pulls a model's point towards 0. Two classes are mostly served by the
-// plain Newton step, which feels all of it; larger gains, which soon forget it, win elsewhere.
-double StoreForm::prior_share() const { return loss().classifies() && outputs() == 1 ? 1 : 0.15; }
-
-// Each point is the minimum of a quadratic with Hessian H = data + prior_share() * floor, whose
-// prior is centred on 0. The merged point minimises their sum with the weaker prior P taken out:
+// Each point is the minimum of a quadratic with Hessian H = data + share * floor, whose
+// prior is centred on 0. The merged point minimises their sum with one prior P taken out:
 //
 //   (H_own + H_other - P) (merged - own) = H_other (other - own) + P own.
+//
+// On the squared loss seat 0 is recursive least squares, for which this is exact and P is the
+// other's. Elsewhere P is the weaker one, in case a rare column has a poor unit.
 void StoreForm::merge(Form& form, const CoordinateChange& change) {
   auto& other = static_cast<StoreForm&>(form);
   Vector diagonal;
@@ -137,24 +140,37 @@ void StoreForm::merge(Form& form, const CoordinateChange& change) {
   rows *= std::sqrt(change.weight_ratio);
   const Vector squares = change.weight_ratio * change.ratios.cwiseAbs2();
   diagonal.array() *= squares.array();
-  const double own_prior = prior_share() * scaler_.floor();
-  const Vector other_prior = prior_share() * other.scaler_.floor() * squares;
-  Vector weaker_prior = other_prior.cwiseMin(own_prior);
+  const bool exact = loss().squared() && !sketched_;
+  const double share = exact || (loss().classifies() && outputs() == 1) ? 1 : kLightShare;
+  const auto point_of = [&](StoreForm& model, Index k) {
+    return exact ? Vector(model.stored().col(0)) : model.point(k);
+  };
+  const double own_prior = share * scaler_.floor();
+  const Vector other_prior = share * other.scaler_.floor() * squares;
+  Vector dropped_prior = exact ? other_prior : other_prior.cwiseMin(own_prior).eval();
   Vector not_hessian = other.floors_.cwiseProduct(squares) - other_prior;
   // About another centre the intercept's floor is not diagonal, so it counts as data.
-  weaker_prior[0] = not_hessian[0] = 0;
+  dropped_prior[0] = not_hessian[0] = 0;
 
   std::vector<Vector> points, pulls;
   for (Index k = 0; k < outputs(); ++k) {
-    const Vector& own = points.emplace_back(point(k));
-    const Vector gap = change.point(other.point(k)) - own;
+    const Vector& own = points.emplace_back(point_of(*this, k));
+    const Vector gap = change.point(point_of(other, k)) - own;
     pulls.push_back(rows.transpose() * (rows * gap) + (diagonal - not_hessian).cwiseProduct(gap) +
-                    weaker_prior.cwiseProduct(own));
+                    dropped_prior.cwiseProduct(own));
   }
   append(rows);
   if (diagonal.any()) store_->raise_diagonal(diagonal);
-  floors_ += not_hessian + weaker_prior;
-  for (Index k = 0; k < outputs(); ++k) seat_all_at(points[k] + solve_without_floors(pulls[k]), k);
+  floors_ += not_hessian + dropped_prior;
+  for (Index k = 0; k < outputs(); ++k) {
+    points[k] += solve_with_floor(pulls[k], share);
+    seat_all_at(points[k], k);
+  }
+  if (exact) {  // the other seats get the same solution under a lighter floor
+    const Vector relief = (1 - kLightShare) * scaler_.floor() * points[0];
+    seat_all_at(points[0] + solve_with_floor(relief, kLightShare), 0);
+    stored().col(0) = points[0];
+  }
   committee_.merge(other.committee_, change);
   restart_bettor();
 }
@@ -167,10 +183,10 @@ void StoreForm::append(const MatrixView& rows) {
   }
 }
 
-// Conjugate gradients on M - floors + prior_share() * floor, preconditioned by M.
-Vector StoreForm::solve_without_floors(const VectorView& b) const {
+// Conjugate gradients on M - floors + share * floor, preconditioned by M.
+Vector StoreForm::solve_with_floor(const VectorView& b, double share) const {
   constexpr int kMostIterations = 200;
-  const Vector surplus = floors_.array() - prior_share() * scaler_.floor();
+  const Vector surplus = floors_.array() - share * scaler_.floor();
   Vector solution = Vector::Zero(dimension_), residual = b, search(dimension_);
   Vector image(dimension_), preconditioned(dimension_);
   store_->solve(residual, search);

@@ -31,9 +31,8 @@ class StoreForm final : public MixtureForm {
   Index learn_block(Batch& batch, Index first);
   void play(const Example& example, Index t, double* prediction, double& curvature);
   void solve_leaders();
-  double prior_share() const;
   void append(const MatrixView& rows);
-  Vector solve_without_floors(const VectorView& b) const;
+  Vector solve_with_floor(const VectorView& b, double share) const;
 
   void raise_diagonal(const VectorView& increments) override { store_->raise_diagonal(increments); }
   bool in_use(Index) const override { return true; }
