@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
@@ -60,6 +61,33 @@ def test_partial_fit(dim, race, report, limit):
             "share of limit": f"{3 * dim * dim / slower / limit:.0%}",
         },
     )
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", "huber", "quantile", "logistic", "hinge"])
+def test_each_loss(loss, race, report):
+    """Dense and sparse rows, at sizes that nothing was tuned to."""
+    random, row = np.random.default_rng(0), {"loss": loss}
+    classifies = loss in ("logistic", "hinge")
+    make = vn.OnlineClassifier if classifies else vn.OnlineRegressor
+
+    def learning(X):
+        y = X @ random.normal(size=X.shape[1]) + random.normal(size=X.shape[0])
+        return lambda: make(loss=loss).partial_fit(X, y > 0 if classifies else y).n_samples_seen_
+
+    def sparse(dim):
+        return scipy.sparse.random_array((8000, dim), density=20 / dim, format="csr", rng=random)
+
+    small, others = race(
+        learning(unit_rows(20_000, 7)),
+        {
+            "d = 211": learning(unit_rows(8000, 211)),
+            "sparse, d = 211": learning(sparse(211)),
+            "sparse, d = 50,021": learning(sparse(50_021)),
+        },
+        rounds=3,
+    )
+    row.update({name: 1e6 * seconds for name, seconds in {"d = 7": small, **others}.items()})
+    report("each loss", row)
 
 
 def fashion(part):

@@ -15,7 +15,7 @@ class Mixer {
  public:
   const Lanes& weights() const { return weights_; }
 
-  // An expert that is not `eligible` gets no weight, though its record is kept. The first must be.
+  // An expert that is not `eligible` gets no weight. The first must be eligible.
   void update(Lanes regrets, const Lanes& eligible) {
     // One freak round must not settle the weights for good.
     const double size = regrets.square().maxCoeff(), limit = 4 * squares_.maxCoeff() + 1;
