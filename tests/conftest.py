@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +7,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=200
 )
 settings.load_profile("seeded")
+
+# A background job starts with Ctrl-C ignored, and the tests of it would then wait in vain.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 INTERFACE = {"cli", "columns", "compare", "docs", "estimators", "examples", "merging", "readers"}
 
