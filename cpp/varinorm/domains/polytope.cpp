@@ -102,6 +102,7 @@ void Polytope::restart(const Metric& metric) {
   active_.clear();
   factor_.clear();
   multipliers_.setZero(std::min(set_->rows.rows(), point_.size()));
+  for (Matrix* vectors : {&basis_, &duals_}) vectors->resize(vectors->rows(), point_.size());
   cancellation_ = 1;
   for (const Index row : rows) {
     if (orthogonalise(row, metric)) append(row, 0);
