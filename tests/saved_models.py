@@ -111,6 +111,13 @@ KINDS = {
     "classifier-diagonal": estimator(TARGETS > 0, norm="diagonal"),
     "classifier-words": estimator(WORDS),
     "from-csv": from_file(".csv", TABLE.assign(target=TARGETS).to_csv(index=False), TABLE),
+    "from-ordered-csv": from_file(
+        ".csv",
+        pd.concat(TABLE.assign(target=TARGETS + shift) for shift in (0, 30, -20, 10)).to_csv(
+            index=False
+        ),
+        TABLE,
+    ),
     "from-libsvm": from_file(
         ".libsvm",
         "".join(
