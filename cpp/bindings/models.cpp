@@ -80,11 +80,11 @@ void merge(GuardedModel& self, GuardedModel& other) {
 std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string loss,
                                    double parameter, std::string norm, Index sketch,
                                    const Domain* domain, bool fit_intercept, std::string method) {
-  std::shared_ptr<const Domain> own_domain = domain ? domain->for_dimension(features) : nullptr;
-  return std::make_unique<GuardedModel>(
-      features, classes,
-      ModelOptions{std::move(loss), parameter, std::move(norm), sketch, std::move(own_domain),
-                   fit_intercept, std::move(method)});
+  ModelOptions options{std::move(loss), parameter,     std::move(norm),  sketch,
+                       nullptr,         fit_intercept, std::move(method)};
+  require_room(options, Layout::kDiagonal, features, 1);  // before a set is made of that size
+  if (domain) options.domain = domain->for_dimension(features);
+  return std::make_unique<GuardedModel>(features, classes, std::move(options));
 }
 
 // A property that is read under the lock.
