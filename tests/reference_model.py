@@ -6,6 +6,7 @@ from scipy.special import expit, softmax
 LEAST_GAINS = np.array([1, 3, 20, 1, 1, 1])
 TRACKING_RATES = np.array([0, 0, 0, 0.01, 0.08, 0.5])
 LEVEL_RATES = np.array([0, 0.2, 1])
+REVIEWS = {start << doublings for start in (8, 12) for doublings in range(30)}
 
 
 class Mixer:
@@ -54,13 +55,15 @@ class Committee:
         self.classes, self.outputs = classes, classes if classes > 2 else 1
         floor = (0.15 if classes else 0.3) * row_squares
         self.constant = np.sqrt(floor / 0.25)
+        self.first_floor = self.floor = floor
         self.matrix = floor * np.eye(width + 1)
         self.newton = np.zeros((6, self.outputs, width + 1))
         self.average = np.zeros((self.outputs, width + 1))
-        self.betting = Betting(self.average.shape, 6 * np.sqrt(row_squares))
+        self.endowment = 6 * np.sqrt(row_squares)
+        self.betting = Betting(self.average.shape, self.endowment)
         self.levels = np.zeros((3, self.outputs))
         self.mixer, self.level_mixer = Mixer(8), Mixer(3)
-        self.rounds = self.leverage = 0
+        self.rounds = self.leverage = self.misfit = 0
 
     def derivatives(self, scores, y):
         """The slopes, the trace of the Hessian, and the damping."""
@@ -97,6 +100,7 @@ class Committee:
         leverage = curvature * dual / (1 + shared * dual)
         self.leverage += (leverage - self.leverage) / min(self.rounds, 64)
 
+        self.misfit += weight * np.sum((experts[0] - y) ** 2) / (1 + weight * dual)
         for seat, gain in enumerate(np.maximum(LEAST_GAINS, TRACKING_RATES / self.leverage)):
             own, _, damping = self.derivatives(experts[seat], y)
             rate = weight * gain / (1 + weight * gain * dual * damping)
@@ -113,6 +117,35 @@ class Committee:
         for seat, gain in enumerate(weight * LEVEL_RATES * (4 if self.classes else 1)):
             own, _, damping = self.derivatives(blend + self.levels[seat], y)
             self.levels[seat] -= gain / max(gain * damping, 1) * own
+        if self.rounds > len(x) and self.rounds in REVIEWS:
+            for _ in range(4):
+                self.review_floor()
+
+    def review_floor(self):
+        """Scales the floor by the power of two that the evidence clearly favours, if any."""
+        width = len(self.matrix)
+        values, vectors = np.linalg.eigh(self.matrix)
+        held, loads = self.floor / values, self.floor * np.sum((self.newton[0] @ vectors) ** 2, 0)
+        factors = self.first_floor / self.floor * 2.0 ** np.arange(-33, 1 if self.classes else 7)
+        falls = np.array([(1 - e) * np.sum(loads / (1 - (1 - e) * held)) for e in factors])
+        gains = falls if self.classes else -self.rounds * np.log(1 - falls / self.misfit)
+        costs = max(self.outputs - 1, 1) * width * np.log(held.mean() + (1 - held.mean()) / factors)
+        best = np.argmax(gains - costs)
+        if gains[best] - costs[best] <= 10:
+            return
+
+        lowered = self.matrix + (factors[best] - 1) * self.floor * np.eye(width)
+        settled = np.eye(width) - self.floor * np.linalg.inv(self.matrix)
+        minimum = np.linalg.solve(lowered, self.matrix @ self.newton[0].T).T
+        self.average = minimum + (self.average - self.newton[0]) @ settled
+        self.newton = minimum + (self.newton - self.newton[0]) @ settled
+        self.matrix, self.floor = lowered, factors[best] * self.floor
+        self.betting = Betting(self.average.shape, self.endowment)
+        share = 1 if self.classes else 1 - falls[best] / self.misfit
+        self.misfit *= share
+        for mixer in (self.mixer, self.level_mixer):
+            mixer.regrets *= min(share, 1)
+            mixer.squares *= min(share, 1) ** 2
 
 
 class Columns:

@@ -19,10 +19,21 @@ def test_the_core_is_the_reference(classes, width, weighted):
     np.testing.assert_allclose(progressive(X, y, classes, weights)[27:], expected, atol=1e-8)
 
 
-@pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.parametrize(("classes", "noise"), [(0, 0.01), (0, 10), (2, 0.1), (3, 0.1)])
+def test_the_floor_moves_as_in_the_reference(classes, noise):
+    X, y = stream(1200, 20 if noise > 1 else 4, classes, noise)
+    X[:, 1:] = X[:, :1] + (1 if noise > 1 else 0.03) * X[:, 1:]
+    expected = reference_model.progressive_scores(X, y, classes, np.ones(1200))
+    np.testing.assert_allclose(progressive(X, y, classes)[27:], expected, atol=1e-6)
+    state = fitted(X, y, classes).state()
+    first = (0.15 if classes else 0.3) * state["scaler.row_squares"]
+    assert not np.isclose(state["form.matrix.floors"], first).any()
+
+
+@pytest.mark.parametrize(("classes", "noise"), [(0, 0.5), (0, 0.05), (3, 0.5)])
 @pytest.mark.parametrize("width", [5, 60])
-def test_a_sketch_that_holds_every_direction_is_the_dense_matrix(classes, width):
-    X, y = stream(600, width, classes)
+def test_a_sketch_that_holds_every_direction_is_the_dense_matrix(classes, noise, width):
+    X, y = stream(600, width, classes, noise)
     sketched = progressive(X, y, classes, sketch=width + 1)
     np.testing.assert_allclose(sketched, progressive(X, y, classes), atol=1e-8)
 
@@ -101,10 +112,56 @@ def test_rare_measurements_do_not_make_predictions_explode():
     assert losses(progressive(X, y, norm="diagonal"), y).mean() < 0.5 * y.var()
 
 
-def test_a_signal_between_nearly_equal_columns_is_found():
-    X = np.random.default_rng(0).normal(size=(20000, 3))
-    y, X = X[:, 1] + 0.1 * X[:, 2], np.c_[X[:, 0], X[:, 0] + 1e-3 * X[:, 1]]
-    assert losses(fitted(X, y).scores(X), y).mean() < 3 * 0.1**2
+def awkward_columns(kind, rng, rows):
+    """Columns, and the well-conditioned ones with the same span, on which the signal is spread."""
+    plain = rng.normal(size=(rows, 20))
+    if kind == "nearly equal":
+        return plain[:, :1] + np.r_[0, np.full(19, 1e-3)] * plain, plain
+    X = {
+        "heavy-tailed": np.exp(plain),
+        "sparse measurements": np.exp(plain) * (rng.random(plain.shape) < 0.02),
+        "categories": np.eye(20)[np.minimum(rng.zipf(1.5, rows), 20) - 1],
+        "powers": np.vander(3 + 3 * np.tanh(plain[:, 0]), 5),
+    }[kind]
+    return X, X
+
+
+@pytest.mark.parametrize("noise", [1, 0.01])
+@pytest.mark.parametrize(
+    "kind", ["nearly equal", "heavy-tailed", "sparse measurements", "categories", "powers"]
+)
+def test_precise_signals_in_awkward_columns_reach_least_squares(kind, noise):
+    rng = np.random.default_rng(0)
+    X, plain = awkward_columns(kind, rng, 8000)
+    y = plain @ rng.normal(size=plain.shape[1]) + noise * rng.normal(size=8000)
+    best = np.mean((LinearRegression().fit(plain[:4000], y[:4000]).predict(plain) - y)[4000:] ** 2)
+    shards = [fitted(X[part:4000:4], y[part:4000:4]) for part in range(4)]
+    for shard in shards[1:]:
+        shards[0].merge(shard)
+    assert losses(fitted(X[:4000], y[:4000]).scores(X[4000:]), y[4000:]).mean() < 1.03 * best
+    assert losses(shards[0].scores(X[4000:]), y[4000:]).mean() < 1.1 * best
+
+
+@pytest.mark.parametrize("loss", ["logistic", "huber", "absolute"])
+def test_other_losses_find_a_signal_between_nearly_equal_columns(loss):
+    classes = 2 if loss == "logistic" else 0
+    plain, y = stream(12000, 3, classes, noise=0.2)
+    X = plain[:, :1] + [0, 1e-3, 1e-3] * plain
+    held_out = [
+        losses(fitted(Z[:8000], y[:8000], classes, loss=loss, parameter=1.35).scores(Z), y, classes)
+        for Z in (X, plain)
+    ]
+    assert held_out[0][8000:].mean() < 1.03 * held_out[1][8000:].mean()
+
+
+@pytest.mark.parametrize("options", [{}, {"sketch": 8}])
+def test_a_noiseless_start_on_repeated_columns_does_no_later_harm(options):
+    X, clean = stream(20000, 3, noise=0)
+    X = np.c_[X, X]
+    y = clean + (np.arange(20000) > 1000) * np.random.default_rng(1).normal(size=20000)
+    model = fitted(X, y, **options)
+    assert losses(model.scores(X), clean).mean() < 0.01
+    np.testing.assert_allclose(model.coef[0, :3], model.coef[0, 3:], atol=0.01)
 
 
 def test_real_but_freakish_cells_do_not_spoil_the_fit():

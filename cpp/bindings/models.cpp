@@ -82,7 +82,8 @@ std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string lo
                                    const Domain* domain, bool fit_intercept, std::string method) {
   ModelOptions options{std::move(loss), parameter,     std::move(norm),  sketch,
                        nullptr,         fit_intercept, std::move(method)};
-  require_room(options, Layout::kDiagonal, features, 1);  // before a set is made of that size
+  require_room(options, layout_for(options, features), features,
+               1);  // before a set is made of that size
   if (domain) options.domain = domain->for_dimension(features);
   return std::make_unique<GuardedModel>(features, classes, std::move(options));
 }

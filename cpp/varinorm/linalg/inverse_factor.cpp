@@ -127,6 +127,25 @@ void InverseFactor::whiten(Index part, const MatrixView& x, MatrixSpan f) const 
   }
 }
 
+// W becomes S^-1 W S, and D becomes S D S.
+void InverseFactor::stretch(Index coordinate, double ratio) {
+  diagonal_[coordinate] *= ratio * ratio;
+  if (identity_) return;
+  for (Index col = 0; col < coordinate; ++col) *at(coordinate, col) /= ratio;
+  for (Index row = coordinate + 1; row < size(); ++row) *at(row, coordinate) *= ratio;
+}
+
+Vector InverseFactor::inverse_diagonal() const {
+  Vector sums = Vector::Zero(size());
+  for (Index row = 0; row < size(); row += 8) {
+    for (Index col = 0; col <= row; col += 8) {
+      unroll<8>(
+          [&](int r) { line(&sums[col]) += diagonal_[row + r] * line(at(row + r, col)).square(); });
+    }
+  }
+  return sums;
+}
+
 void InverseFactor::copy_column(Index column,
                                 Eigen::Ref<Vector, 0, Eigen::InnerStride<>> out) const {
   for (Index row = 0; row < size(); ++row) out[row] = row < column ? 0 : *at(row, column);

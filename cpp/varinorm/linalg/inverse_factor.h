@@ -40,6 +40,10 @@ class InverseFactor {
   // Row i of `directions` gets M^-1 x_i from just before its turn. 2n^2 flops a column.
   void fold(MatrixSpan f, const VectorView& weights, MatrixSpan directions, Index first_row = 0);
 
+  // M^-1 becomes S M^-1 S, where S is I but for `ratio` at this coordinate.
+  void stretch(Index coordinate, double ratio);
+
+  Vector inverse_diagonal() const;  // of W' D W
   void copy_column(Index column, Eigen::Ref<Vector, 0, Eigen::InnerStride<>> out) const;
   void solve_in_place(VectorSpan x) const;             // x = W^-1 x
   void solve_transposed_in_place(VectorSpan x) const;  // x = W'^-1 x

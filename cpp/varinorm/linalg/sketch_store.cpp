@@ -8,6 +8,8 @@
 
 namespace varinorm {
 
+constexpr Index kColumns = 4096;  // of B at a time, so that scratch stays small
+
 SketchStore::SketchStore(Index dimension, Index sketch, double floor) : sketch_(sketch) {
   grow(dimension, floor);
   products_.setZero(2 * sketch, 2 * sketch);
@@ -148,17 +150,36 @@ void SketchStore::raise_diagonal(const VectorView& increments) {
     afresh = before > 1e3 * inverse_floor_[i] && !column.isZero(0);
     products.noalias() += (inverse_floor_[i] - before) * column * column.transpose();
   }
-  if (afresh) {
-    constexpr Index kColumns = 4096;
-    products.setZero();
-    for (Index left = 0; left < dimension(); left += kColumns) {
-      const Index width = std::min(kColumns, dimension() - left);
-      const auto columns = rows_.block(0, left, size_, width);
-      const Matrix scaled = columns * inverse_floor_.segment(left, width).asDiagonal();
-      add_product(products, columns, scaled.transpose());
-    }
-  }
+  if (afresh) sum_products();
   factorise_from(0);
+}
+
+void SketchStore::lower_diagonal(const VectorView& decrements, double least_share) {
+  inverse_floor_.array() /= (1 - decrements.array() * inverse_floor_.array()).max(least_share / 2);
+  sum_products();
+  factorise_from(0);
+}
+
+void SketchStore::sum_products() {
+  auto products = products_.topLeftCorner(size_, size_).setZero();
+  for (Index left = 0; left < dimension(); left += kColumns) {
+    const Index width = std::min(kColumns, dimension() - left);
+    const auto columns = rows_.block(0, left, size_, width);
+    const Matrix scaled = columns * inverse_floor_.segment(left, width).asDiagonal();
+    add_product(products, columns, scaled.transpose());
+  }
+}
+
+Vector SketchStore::inverse_diagonal() const {
+  const Matrix whitener = lower().solve(Matrix::Identity(size_, size_));
+  Vector squares(dimension());
+  for (Index left = 0; left < dimension(); left += kColumns) {
+    const Index width = std::min(kColumns, dimension() - left);
+    Matrix whitened = Matrix::Zero(size_, width);
+    add_product(whitened, whitener, rows_.block(0, left, size_, width));
+    squares.segment(left, width) = whitened.colwise().squaredNorm();
+  }
+  return inverse_floor_.array() * (1 - inverse_floor_.array() * squares.array());
 }
 
 void SketchStore::scale(double factor) {

@@ -26,15 +26,18 @@ class SketchStore final : public RowStore {
 
   // O(k^2) for each raised entry, and O(k^3).
   void raise_diagonal(const VectorView& increments) override;
+  void lower_diagonal(const VectorView& decrements, double least_share) override;
   void scale(double factor) override;
   void grow(Index dimension, double floor) override;
   void reset(double floor) override;
   void transfer(const Archive& archive) override;
 
+  Vector inverse_diagonal() const override;
   Matrix root(Vector& diagonal) const override;
 
  private:
   MatrixView rows() const { return rows_.topLeftCorner(size_, dimension()); }
+  void sum_products();
   void factorise_from(Index first);
   void shrink();
   auto lower() const { return factor_.topLeftCorner(size_, size_).triangularView<Eigen::Lower>(); }

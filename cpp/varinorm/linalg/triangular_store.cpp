@@ -262,6 +262,12 @@ double TriangularStore::log_determinant() const {
   return sum;
 }
 
+Vector TriangularStore::inverse_diagonal() const {
+  return factor_.inverse_diagonal().head(dimension_) -
+         directions_.topLeftCorner(pending_, dimension_).cwiseAbs2().transpose() *
+             gains_.head(pending_);
+}
+
 // While W = I the whitened rows are the rows themselves.
 void TriangularStore::replay_pending() {
   const Matrix rows = whitened_.topLeftCorner(dimension_, pending_).transpose();
@@ -298,6 +304,31 @@ void TriangularStore::raise_diagonal(const VectorView& increments) {
     if (count == capacity_) fold(std::exchange(count, 0), first_row);
   }
   fold(count, first_row);
+}
+
+// Each decrement is the row e_i with a negative weight, cut short where earlier rounding would
+// otherwise leave M indefinite.
+void TriangularStore::lower_diagonal(const VectorView& decrements, double least_share) {
+  std::vector<Index> lowered;
+  for (Index i = 0; i < dimension_; ++i) {
+    if (decrements[i] > 0) lowered.push_back(i);
+  }
+  fold(pending_);
+  Matrix rows;
+  for (Index done = 0; done < std::ssize(lowered);) {
+    rows.setZero(rows_taken(std::ssize(lowered) - done), dimension_);
+    for (Index t = 0; t < rows.rows(); ++t) rows(t, lowered[done + t]) = 1;
+    open(rows);
+    while (absorb(-std::min(decrements[lowered[done++]], (1 - least_share / 2) / dual()))) continue;
+    close();
+  }
+  fold(pending_);
+}
+
+void TriangularStore::stretch(Index coordinate, double ratio) {
+  factor_.stretch(coordinate, ratio);
+  whitened_.row(coordinate).head(pending_) /= ratio;
+  directions_.col(coordinate).head(pending_) *= ratio;
 }
 
 void TriangularStore::scale(double factor) {

@@ -32,10 +32,14 @@ class TriangularStore final : public RowStore {
   void multiply(const VectorView& x, VectorSpan out) const override;
   Matrix root(Vector& diagonal) const override;
   double log_determinant() const;
+  Vector inverse_diagonal() const override;
 
   // 4d^2 / 3 flops for each raised entry. Next to free until the first fold, and for a coordinate
   // that no row has touched.
   void raise_diagonal(const VectorView& increments) override;
+  void lower_diagonal(const VectorView& decrements, double least_share) override;  // 3d^2 each
+  // As if this coordinate of every row, and of the floor's root, had been divided by `ratio`. O(d).
+  void stretch(Index coordinate, double ratio);
   void scale(double factor) override;
   void grow(Index dimension, double floor) override;
   void reset(double floor) override;

@@ -1,8 +1,8 @@
 // The centre and unit of one column, and its screen against wild cells.
 //
 // The unit is the largest deviation from the centre among the column's first few sightings (cells
-// that deviate at all). When it changes, the learner's own coordinates stay as they are: the
-// earlier cells count as if they had been rescaled with it, and M needs no update.
+// that deviate at all). When it grows, the dense form restates what it has learned. In the other
+// forms the earlier cells count as if they had been rescaled with it, and M needs no update.
 #pragma once
 
 #include <cmath>

@@ -22,6 +22,7 @@ struct Example {
   // Null, or the scores of a projected point. The experts then learn the loss's quadratic
   // expansion about those scores.
   const double* anchor = nullptr;
+  bool floor = false;  // not a round: a row that adds to the floor of M, and so pulls towards 0
 };
 
 class Committee {
@@ -56,6 +57,13 @@ class Committee {
   bool bettor_must_restart() const { return stake_.must_restart(); }
   void restart_bettor();
 
+  // The losses have just fallen to this share, and the mixers must still be moved by them.
+  void fade_regrets(double share) {
+    mixer_.fade(share);
+    level_mixer_.fade(share);
+  }
+
+  Index rounds() const { return static_cast<Index>(rounds_); }
   double curvature_sum() const { return curvature_sum_; }
 
   void restart(double endowment);

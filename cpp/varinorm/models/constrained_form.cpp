@@ -30,7 +30,9 @@ void ConstrainedForm::reset_domains(Index outputs) {
 void ConstrainedForm::prepare() {
   if (projected_) return;
   for (Index k = 0; k < points_.rows(); ++k) {
-    points_.row(k) = domains_[k]->project(free_->point(k), *free_).point;
+    Vector point = free_->point(k);
+    for (Index i = 0; i < scaler_.features(); ++i) point[i + 1] *= scaler_.credence(i);
+    points_.row(k) = domains_[k]->project(point, *free_).point;
     coefficients_.row(k) = domains_[k]->coefficients();
   }
   projected_ = true;

@@ -16,6 +16,11 @@ class ConstrainedForm final : public Form {
   bool sparse() const override { return free_->sparse(); }
   Index begin_batch() override;
   void learn(Batch& batch) override;
+  // Other losses project between batches, which must not happen in the middle of a row.
+  bool restates() const override { return free_->restates() && free_->loss().squared(); }
+  double restate(Index coordinate, double ratio) override {
+    return free_->restate(coordinate, ratio);
+  }
 
   bool predicts() const override { return false; }
   void prepare() override;

@@ -53,6 +53,12 @@ class Form {
   virtual Index begin_batch() = 0;
   virtual void learn(Batch& batch) = 0;
 
+  // Whether the form can restate what it has learned when a column's unit grows. It then learns
+  // every cell in full, and discounts a barely seen column's coefficient instead.
+  virtual bool restates() const { return false; }
+  // The unit has grown by `ratio`. Returns the weight of the row that restores the column's floor.
+  virtual double restate(Index /*coordinate*/, double /*ratio*/) { return 0; }
+
   // Whether `learn` writes the predictions, and the point can be read at no cost.
   virtual bool predicts() const { return true; }
 

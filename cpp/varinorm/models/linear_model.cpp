@@ -32,8 +32,21 @@ LinearModel::LinearModel(Index features, Index classes, ModelOptions options)
     : options_(std::move(options)),
       classes_(classes),
       layout_(checked_layout(options_, features, classes)),
-      scaler_(features, classes == 0, options_.fit_intercept),
-      form_(make_form(options_, layout_, scaler_, classes)) {}
+      scaler_(features, classes == 0, options_.fit_intercept) {
+  adopt(make_form(options_, layout_, scaler_, classes), layout_);
+}
+
+void LinearModel::adopt(std::unique_ptr<Form> form, Layout layout) {
+  form_ = std::move(form);
+  layout_ = layout;
+  batch_ = {};
+  brief_scaler();
+}
+
+// Until the last calibration nothing needs restating, since all will be learned again.
+void LinearModel::brief_scaler() {
+  scaler_.serve_restating_form(form_->restates() && calibrated_on_ == FirstRows::kEnough);
+}
 
 void LinearModel::check_width(const Rows& rows) const {
   if (rows.width() == features()) return;
@@ -127,6 +140,7 @@ void LinearModel::catch_up() {
                       std::span(first_.weights).first(count));
     form_->restart();
     calibrated_on_ = calibration;
+    brief_scaler();
     caught_up_ = 0;
   }
   for (; caught_up_ < rows.count(); ++caught_up_) {
@@ -138,15 +152,12 @@ void LinearModel::catch_up() {
 }
 
 void LinearModel::enqueue(const Rows& rows, Index t, Example example, bool fresh, double* scores) {
-  if (batch_.count() == 0) batch_size_ = form_->begin_batch();
+  open_slot();
   const std::optional<double> target = scaler_.standardise_target(example.target, fresh);
   if (!target) return;
   example.target = *target;
   example.weight = scaler_.standardise_weight(example.weight);
 
-  const Index slot = batch_.count();
-  if (batch_.predictions.rows() <= slot)
-    batch_.make_room(batch_size_, form_->sparse() ? 0 : features() + 1, outputs());
   if (form_->sparse()) {
     const auto add = [&](Index i, double z) {
       if (z != 0) batch_.entries.push_back({i, z});
@@ -155,7 +166,7 @@ void LinearModel::enqueue(const Rows& rows, Index t, Example example, bool fresh
     scaler_.standardise(rows, t, fresh, add);
     batch_.ends.push_back(batch_.entries.size());
   } else {
-    auto row = batch_.dense.row(slot);
+    auto row = batch_.dense.row(batch_.count());
     if (fresh) {
       scaler_.standardise(rows, t, row.tail(features()).transpose());
     } else {
@@ -163,8 +174,36 @@ void LinearModel::enqueue(const Rows& rows, Index t, Example example, bool fresh
       scaler_.standardise(rows, t, false, [&](Index i, double z) { row[i] = z; });
     }
     row[0] = scaler_.constant();
+    if (!scaler_.widenings().empty()) restate();
   }
   if (scaler_.met_wild()) example.weight = 0;
+  fill_slot(example, scores);
+}
+
+// The row in the open slot has widened some units. The form and the waiting rows move to the new
+// ones, and rows that restore those columns' floors go in ahead of it.
+void LinearModel::restate() {
+  const Vector row = batch_.dense.row(batch_.count());
+  std::vector<std::pair<Index, double>> floors;
+  for (const auto [coordinate, ratio] : std::exchange(scaler_.widenings(), {})) {
+    batch_.dense.col(coordinate).head(batch_.count()) /= ratio;
+    floors.emplace_back(coordinate, form_->restate(coordinate, ratio));
+  }
+  for (const auto& [coordinate, weight] : floors) {
+    batch_.dense.row(batch_.count()) = Vector::Unit(row.size(), coordinate);
+    fill_slot({.target = 0, .weight = weight, .stationary = stationary_, .floor = true}, nullptr);
+    open_slot();
+  }
+  batch_.dense.row(batch_.count()) = row;
+}
+
+void LinearModel::open_slot() {
+  if (batch_.count() == 0) batch_size_ = form_->begin_batch();
+  if (batch_.predictions.rows() <= batch_.count())
+    batch_.make_room(batch_size_, form_->sparse() ? 0 : features() + 1, outputs());
+}
+
+void LinearModel::fill_slot(const Example& example, double* scores) {
   batch_.examples.push_back(example);
   batch_.destinations.push_back(scores);
   if (batch_.count() == batch_size_) flush();
@@ -258,8 +297,7 @@ void LinearModel::grow(Index features, Index classes) {
       auto wider = make_form(options_, layout, scaler_, classes_);
       static_cast<MixtureForm&>(*wider).take_over(static_cast<MixtureForm&>(*form_),
                                                   static_cast<double>(rows_));
-      form_ = std::move(wider);
-      layout_ = layout;
+      adopt(std::move(wider), layout);
     }
     form_->grow(outputs_for(classes));
   } catch (const TooLarge&) {
@@ -313,9 +351,8 @@ void LinearModel::transfer(const Archive& archive) {
   if (static_cast<Layout>(layout) != layout_) {
     archive.require(options_.norm == "auto" && options_.sketch == 0, "layout");
     require_room(options_, static_cast<Layout>(layout), features(), outputs());
-    form_ = make_form(options_, static_cast<Layout>(layout), scaler_, classes_);
-    layout_ = static_cast<Layout>(layout);
-    batch_ = {};
+    adopt(make_form(options_, static_cast<Layout>(layout), scaler_, classes_),
+          static_cast<Layout>(layout));
   }
   archive.field("rows", rows_);
   archive.field("stationary", stationary_);
@@ -326,6 +363,7 @@ void LinearModel::transfer(const Archive& archive) {
     check_target(first_.targets[t], t);
   scaler_.transfer(archive.section("scaler"));
   form_->transfer(archive.section("form"));
+  brief_scaler();
 }
 
 }  // namespace varinorm

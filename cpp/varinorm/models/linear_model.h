@@ -51,6 +51,9 @@ class LinearModel {
   void transfer(const Archive& archive);
 
  private:
+  void adopt(std::unique_ptr<Form> form, Layout layout);
+  void brief_scaler();
+
   void check_width(const Rows& rows) const;
   void check_lesson(const Lesson& lesson, const InterruptCheck& check) const;
   void check_target(double target, Index row) const;
@@ -58,6 +61,9 @@ class LinearModel {
   void learn_row(const Lesson& lesson, Index t);
   void catch_up();
   void enqueue(const Rows& rows, Index t, Example example, bool fresh, double* scores);
+  void restate();
+  void open_slot();
+  void fill_slot(const Example& example, double* scores);
   void flush();
   void become(LinearModel& other);
   void learn_first_rows(const FirstRows& first, bool stationary);

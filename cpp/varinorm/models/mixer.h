@@ -28,6 +28,12 @@ class Mixer {
     weights_ = claims / claims.sum();
   }
 
+  // As if all regrets so far had been this share of what they were.
+  void fade(double share) {
+    regrets_ *= share;
+    squares_ *= share * share;
+  }
+
   // Pools two records. All weight goes to `leader`, and `newcomer` starts with the worst.
   void merge(const Mixer& other, double rescale, Index leader, Index newcomer) {
     squares_ += rescale * rescale * other.squares_;

@@ -14,7 +14,8 @@ class MixtureForm : public Form, public Metric {
 
   void prepare() final { blend_ = committee_.blend(); }
   double coefficient(Index feature, Index output) const final {
-    return blended(feature + 1, output) * scaler_.coefficient_unit(feature);
+    return blended(feature + 1, output) * scaler_.coefficient_unit(feature) *
+           scaler_.credence(feature);
   }
   double score_at_centre(Index output) const final {
     return scaler_.constant() * blended(0, output) + committee_.level(output);

@@ -98,7 +98,7 @@ std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout, cons
     } else {
       store = std::make_unique<TriangularStore>(dimension, scaler.floor());
     }
-    form = std::make_unique<StoreForm>(scaler, loss, outputs, std::move(store), sketch > 0);
+    form = std::make_unique<StoreForm>(scaler, loss, outputs, std::move(store));
   }
   if (!options.domain) return form;
   return std::make_unique<ConstrainedForm>(std::move(form), *options.domain, scaler);

@@ -16,6 +16,9 @@ constexpr double kInterceptFloor = 0.25;
 
 constexpr double kMostWeight = 1e12, kMostExcess = 32;
 
+// After a greater leap the earlier cells are too small to matter, and are not restated.
+constexpr double kMostWidening = 1e6;
+
 // Each field is saved for the columns in which it has left its default.
 void transfer_columns(const Archive& archive, std::span<ColumnScale> columns) {
   const ColumnScale blank;
@@ -54,7 +57,10 @@ std::pair<double, double> merge_column(ColumnScale& own, const ColumnScale& othe
         std::min((other.sightings > 0) * other.reach * ratio + std::abs(shift), 1e12);
     own.reach = std::max(own.reach, static_cast<float>(reach));
   }
-  own.sightings = static_cast<std::uint8_t>(std::min(own.sightings + other.sightings, settling));
+  // About this centre, at least half of the other's first rows deviate.
+  const int shifted = gap != 0 ? settling / 2 : 0;
+  own.sightings =
+      static_cast<std::uint8_t>(std::min(own.sightings + other.sightings + shifted, settling));
   return {ratio, shift};
 }
 
@@ -82,6 +88,7 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
   toy_ = count <= 3;
   mean_excess_ = toy_ && !regression_ ? 1 : kMostExcess;
   excesses_ = 2;
+  only_ties_ = true;
   for (auto cell = cells.begin(); cell != cells.end();) {
     const Index i = cell->first;
     for (values.clear(); cell != cells.end() && cell->first == i; ++cell)
@@ -159,18 +166,25 @@ double Scaler::standardise_unusual(ColumnScale& column, double deviation, bool f
     note_excess(ratio);
     note_excess(1 / ratio);
   }
+  const ColumnScale before = column;
   const bool fit =
       fresh ? column.admit(deviation, ColumnScale::kFeatureSightings) : column.admitted(deviation);
   met_wild_ |= !fit;
   if (!fit) return 0;
   const double z = deviation * column.inverse;
-  if (column.sightings == 1) return z / (doubt * doubt * doubt);
-  return column.sightings == 2 && !toy_ ? z / doubt : z;
+  if (!restates_) return z * credence(column, doubt);
+  const double ratio = before.inverse / column.inverse;
+  if (before.sightings > 0 && ratio > 1 && ratio < kMostWidening)
+    widenings_.push_back({&column - columns_.data() + 1, ratio});
+  return z;
 }
 
 void Scaler::note_excess(double ratio) {
   const double excess = std::clamp(ratio, 1.0, kMostExcess);
-  mean_excess_ += (excess * excess - mean_excess_) / ++excesses_;
+  // Measurements never tie, so ties soon outweigh the first guess, until anything else is seen.
+  only_ties_ &= std::abs(ratio - 1) < 1e-6;
+  mean_excess_ +=
+      (excess * excess - mean_excess_) * std::max(1 / ++excesses_, only_ties_ ? 0.5 : 0);
 }
 
 std::optional<double> Scaler::standardise_target(double target, bool fresh) {
@@ -194,7 +208,7 @@ bool Scaler::upset_by(const Rows& rows, Index t, double target) {
   for_each_deviation(rows, t, [&](Index i, double cell) {
     const ColumnScale& column = columns_[i];
     upset |= column.upset_by(cell, ColumnScale::kFeatureSightings) ||
-             (doubts & (column.sightings == 1) & (cell != 0));
+             (doubts & (column.sightings > 0) & (column.sightings <= 1 + restates_) & (cell != 0));
   });
   return upset;
 }
@@ -247,6 +261,7 @@ void Scaler::transfer(const Archive& archive) {
   archive.require(row_squares_ >= 1 && std::isfinite(row_squares_), "row_squares");
   archive.field("weight_unit", weight_unit_);
   archive.field("toy", toy_);
+  archive.field("only_ties", only_ties_);
   archive.field("mean_excess", mean_excess_);
   archive.field("excesses", excesses_);
   if (!archive.loading()) return;

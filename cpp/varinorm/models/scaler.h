@@ -49,6 +49,15 @@ class Scaler {
   // The same for a fresh row, into z_1 onwards, in vectors.
   void standardise(const Rows& rows, Index t, VectorSpan z);
 
+  // For a form that `restates`, cells are not discounted, and growing units are listed here.
+  struct Widening {
+    Index coordinate;
+    double ratio;
+  };
+  void serve_restating_form(bool restates) { restates_ = restates; }
+  bool discounts_cells() const { return !restates_; }
+  std::vector<Widening>& widenings() { return widenings_; }
+
   // Whether any cell since the last call was wild, and so was given as 0.
   bool met_wild() { return std::exchange(met_wild_, false); }
 
@@ -66,6 +75,11 @@ class Scaler {
   double user_score(double score) const { return target_.centre + score / target_.inverse; }
   const std::vector<Index>& centred_columns() const { return centred_columns_; }
   double centre(Index i) const { return columns_[i].centre; }
+
+  int sightings(Index i) const { return columns_[i].sightings; }  // until its unit is final
+
+  // The discount on the coefficient of a barely seen column, where its cells had none.
+  double credence(Index i) const { return restates_ ? credence(columns_[i], doubt()) : 1; }
 
   // The share of rows in which column i has deviated, or 1 where that count has stopped.
   double activity(Index i, double rows) const;
@@ -99,16 +113,22 @@ class Scaler {
   Eigen::ArrayXd centres_, inverses_, limits_, deviations_;
   bool mirrored_ = false;
 
-  bool met_wild_ = false;
+  bool met_wild_ = false, restates_ = false;
+  std::vector<Widening> widenings_;
 
   double row_squares_ = 1;  // the mean of |z|^2 in the calibration, at least 1
   double constant_ = 0, weight_unit_ = 1;
 
   // One or two sightings give a good unit for an indicator or a count, and a poor one for a
-  // measurement, whose next value may be many times larger. So they are learned shrunk by powers of
+  // measurement, whose next value may be many times larger. So they are discounted by powers of
   // this mean, over the columns, of the squared excess of one sighting over another.
   double doubt() const { return mean_excess_ > 2 ? mean_excess_ : 1; }
+  double credence(const ColumnScale& column, double doubt) const {
+    if (column.sightings == 1) return 1 / (doubt * doubt * doubt);
+    return column.sightings == 2 && !toy_ ? 1 / doubt : 1;
+  }
   double mean_excess_ = 1, excesses_ = 0;
+  bool only_ties_ = true;
   bool toy_ = true;  // calibrated on three rows at most, which must still teach something
 };
 

@@ -5,21 +5,21 @@
 
 #include <memory>
 
-#include "varinorm/linalg/row_store.h"
+#include "varinorm/linalg/triangular_store.h"
 #include "varinorm/models/mixture_form.h"
 
 namespace varinorm {
 
 class StoreForm final : public MixtureForm {
  public:
-  // A sketch changes M between rows, after which the bettor's leader is solved for again.
-  StoreForm(const Scaler& scaler, const Loss& loss, Index outputs, std::unique_ptr<RowStore> store,
-            bool sketched);
+  StoreForm(const Scaler& scaler, const Loss& loss, Index outputs, std::unique_ptr<RowStore> store);
 
-  Index begin_batch() override { return store_->rows_taken(store_->capacity()); }
+  Index begin_batch() override;
   void learn(Batch& batch) override;
+  bool restates() const override { return dense_; }
+  double restate(Index coordinate, double ratio) override;
 
-  bool compact() const override { return sketched_; }
+  bool compact() const override { return !dense_; }
   void multiply(const VectorView& x, VectorSpan out) const override { store_->multiply(x, out); }
   void solve(const VectorView& b, VectorSpan out) const override { store_->solve(b, out); }
 
@@ -30,7 +30,14 @@ class StoreForm final : public MixtureForm {
  private:
   Index learn_block(Batch& batch, Index first);
   void play(const Example& example, Index t, double* prediction, double& curvature);
-  void solve_leaders();
+  void solve_leaders();  // after a sketch has changed M between rows
+
+  Index next_review() const;
+  void review_floors(bool stationary);
+  bool rescale_floors(const Vector& part, bool stationary);
+  void set_floors(const Vector& floors);
+  Vector solved(const Vector& b) const;
+
   void append(const MatrixView& rows);
   Vector solve_with_floor(const VectorView& b, double share) const;
 
@@ -41,9 +48,10 @@ class StoreForm final : public MixtureForm {
   void refresh_theta() override;
 
   std::unique_ptr<RowStore> store_;
-  bool sketched_;
-  Matrix theta_;   // a column for each output; kept for a sketch only
-  Vector floors_;  // the part of M's diagonal that is not data; merging adds the floors up
+  TriangularStore* dense_;  // the same store, or null for a sketch
+  Matrix theta_;            // a column for each output; kept for a sketch only
+  Vector floors_;           // the part of M's diagonal that is not data
+  double misfit_ = 0;       // the least value of the quadratic that seat 0 minimises
 
   Matrix scores_, steps_, slopes_;  // scratch: a row for each row of a block
 };

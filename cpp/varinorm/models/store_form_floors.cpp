@@ -1,0 +1,98 @@
+// The floors of M follow the evidence. The first ones suit noisy data, and would hide a signal that
+// is precise, or that lies in the difference of two similar columns.
+#include <bit>
+
+#include "varinorm/models/evidence.h"
+#include "varinorm/models/store_form.h"
+
+namespace varinorm {
+namespace {
+
+// As shares of the first floor. A dense M is rounded at about 1e-13 of it; a sketch's solves lose
+// as many digits as its floor has fallen.
+constexpr double kLeastDenseFloor = 0x1p-33, kLeastSketchFloor = 0x1p-20;
+constexpr double kMostRegressionFloor = 64;
+constexpr double kLeastShareInOneFall = 0x1p-11;
+
+// Each change uncovers weaker directions, and so fresh evidence.
+constexpr int kMostChanges = 4;
+
+}  // namespace
+
+// After 8, 12, 16, 24, 32, ... rounds, once there are more rounds than coefficients.
+Index StoreForm::next_review() const {
+  const Index after = std::max({committee_.rounds(), dimension_, Index{7}});
+  const auto step = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(after)) / 2);
+  return round_up(after + 1, step);
+}
+
+void StoreForm::review_floors(bool stationary) {
+  // A low floor would undo the discount on a column's first cells.
+  const int least_sightings = scaler_.discounts_cells() ? 3 : 1;
+  Vector seen(dimension_);
+  seen[0] = scaler_.constant() != 0;
+  for (Index i = 1; i < dimension_; ++i) seen[i] = scaler_.sightings(i - 1) >= least_sightings;
+
+  // Columns that came after the last change have their own hearing first.
+  const Vector late = (floors_.array() == scaler_.floor()).select(seen, 0);
+  if (late != seen) rescale_floors(floors_.cwiseProduct(late), stationary);
+  for (int i = 0; i < kMostChanges && rescale_floors(floors_.cwiseProduct(seen), stationary); ++i)
+    continue;
+}
+
+bool StoreForm::rescale_floors(const Vector& part, bool stationary) {
+  const double highest = part.maxCoeff();
+  if (highest == 0) return false;
+  const bool classifies = loss().classifies();
+  const double least = (dense_ ? kLeastDenseFloor : kLeastSketchFloor) * scaler_.floor();
+  const double most = (classifies ? 1 : kMostRegressionFloor) * scaler_.floor();
+  Matrix points(outputs(), dimension_);
+  for (Index k = 0; k < outputs(); ++k) points.row(k) = stored().col(k * kSeats);
+  const Misfit misfit{misfit_, classifies ? 0 : static_cast<double>(committee_.rounds())};
+  const double factor = likeliest_factor(
+      *store_, part, points, misfit, {least / highest, scaler_.floor() / highest, most / highest});
+  if (factor == 1) return false;
+
+  // Seat 0 becomes the minimum under the new floors. The others keep their own points where the
+  // data had settled them, and join seat 0 where the old floors had held them: the share M^-1 F.
+  const Lanes whole_points = 1 - only(Committee::kAverage) - only(Committee::kBettor);
+  for (Index k = 0; k < outputs(); ++k) {
+    auto seats = stored().middleCols<kSeats>(k * kSeats);
+    for (Index seat = 1; seat <= Committee::kAverage; ++seat) {
+      const Vector gap = seats.col(seat) - whole_points[seat] * seats.col(0);
+      seats.col(seat) -= solved(floors_.cwiseProduct(gap));
+    }
+  }
+  const Vector floors = (floors_ - part + factor * part).cwiseMax(least), relief = floors_ - floors;
+  set_floors(floors);
+  for (Index k = 0; k < outputs(); ++k) {
+    auto seats = stored().middleCols<kSeats>(k * kSeats);
+    const Vector pull = relief.cwiseProduct(seats.col(0)), move = solved(pull);
+    misfit_ = std::max(misfit_ - pull.dot(seats.col(0) + move), 0.0);
+    seats += move * whole_points.matrix().transpose();
+  }
+  // Old regrets would outweigh the new, smaller ones. They are worth keeping only as news of drift.
+  if (!classifies && misfit_ < misfit.sum)
+    committee_.fade_regrets(stationary ? 0 : misfit_ / misfit.sum);
+  restart_bettor();  // its norms must only grow
+  return true;
+}
+
+void StoreForm::set_floors(const Vector& floors) {
+  const Vector rise = (floors - floors_).cwiseMax(0);
+  if (rise.any()) store_->raise_diagonal(rise);
+  floors_ = floors_.cwiseMax(floors);
+  while (floors_.allFinite() && (floors_.array() > floors.array()).any()) {
+    const Vector next = floors.cwiseMax(kLeastShareInOneFall * floors_);
+    store_->lower_diagonal(floors_ - next, kLeastShareInOneFall);
+    floors_ = next;
+  }
+}
+
+Vector StoreForm::solved(const Vector& b) const {
+  Vector x(dimension_);
+  store_->solve(b, x);
+  return x;
+}
+
+}  // namespace varinorm
