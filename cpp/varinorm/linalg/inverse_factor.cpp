@@ -16,10 +16,7 @@ using Tile = Eigen::Map<const Eigen::Matrix<double, 8, 8, Eigen::RowMajor>>;
 // While two panels fit in L1, adding one overlaps with reading the next.
 constexpr Index kOverlapBelow = 352;
 
-Index parts_for(Index size) {
-  if (size < 320) return 1;
-  return std::clamp<Index>(size / 256 * 2, 2, 32);
-}
+constexpr Index kThreadedBlocksFrom = kLanes == 8 ? 256 : 160;
 
 // One sweep over `tiles` tiles: the products of a panel with x, y += scales' * (a panel), or both.
 // Adding alone goes backwards, to meet first what is still in cache.
@@ -55,7 +52,8 @@ void InverseFactor::grow(Index size) {
   for (Index i = old_size; i < size; ++i) *at(i, i) = 1;
 
   // The work above row r grows as r^2.
-  const Index parts = parts_for(size);
+  const Index parts =
+      size < kThreadedBlocksFrom ? 1 : std::clamp<Index>(size / 256 * 2, 2, kMostParts);
   part_ends_.resize(parts + 1);
   for (Index part = 0; part <= parts; ++part) {
     const double share = std::sqrt(static_cast<double>(part) / static_cast<double>(parts));
@@ -104,7 +102,8 @@ void InverseFactor::apply(Index part, const double* x, double* f, double* y) con
 }
 
 void InverseFactor::whiten(Index part, const MatrixView& x, MatrixSpan f) const {
-  constexpr Index kDepth = 512;  // this much of a panel stays in L1, and of x in L2
+  // This much of x stays in L1. AVX-512's taller tile reads x half as often, so L2 will do.
+  constexpr Index kDepth = kLanes == 8 ? 512 : 64;
   const Index begin = part_begin(part), end = part_end(part);
   f.middleRows(begin, end - begin).setZero();
   for (Index left = 0; left < end; left += kDepth) {
@@ -112,15 +111,15 @@ void InverseFactor::whiten(Index part, const MatrixView& x, MatrixSpan f) const 
       const Index depth = std::min(kDepth, row + kTileRows - left);
       const double* start = at(row, left);
       const double* next = at(row + 8 < end ? row / 8 * 8 + 8 : row, left);
-      const auto column = [start, next](Index k) {
-        prefetch(next + 8 * k);
+      const auto columns = [start, next](Index k) {
+        unroll<kTileRows>([&](int r) { prefetch(next + 8 * (k + r)); });
         return start + (k >> 3) * 64 + (k & 7);
       };
       for (Index col = 0; col < x.cols(); col += kTileColumns) {
         with_constant<kTilePacks>((x.cols() - col) / kLanes, [&](auto packs) {
-          multiply_tile<kTileRows, packs()>(depth, column, 8,
-                                            x.data() + left * x.outerStride() + col,
-                                            x.outerStride(), &f(row, col), f.outerStride());
+          multiply_tile<kTileRows, packs(), kTileRows>(
+              depth, columns, 8, x.data() + left * x.outerStride() + col, x.outerStride(),
+              &f(row, col), f.outerStride());
         });
       }
     }

@@ -38,7 +38,8 @@ class InverseFactor {
 
   // M += weights[i] x_i x_i' for each i in turn, given the columns f = W x, which are destroyed.
   // Row i of `directions` gets M^-1 x_i from just before its turn. 2n^2 flops a column.
-  void fold(MatrixSpan f, const VectorView& weights, MatrixSpan directions, Index first_row = 0);
+  void fold(MatrixSpan f, const VectorView& weights, MatrixSpan directions, Index first_row,
+            bool threaded);
 
   // M^-1 becomes S M^-1 S, where S is I but for `ratio` at this coordinate.
   void stretch(Index coordinate, double ratio);
@@ -59,8 +60,15 @@ class InverseFactor {
   const double* at(Index row, Index column) const { return tiles_.data() + offset(row, column); }
   double* at(Index row, Index column) { return tiles_.data() + offset(row, column); }
 
-  void compute_rotations(MatrixSpan f, const VectorView& weights, Index first_row);
-  void rotate_columns(Index left, Index first_row, MatrixSpan directions);
+  static constexpr Index kMostParts = 32;
+
+  struct Band {
+    Index begin, end;  // rows
+  };
+
+  void fold_in_bands(MatrixSpan f, const VectorView& weights, MatrixSpan directions, Band whole);
+  void compute_rotations(MatrixSpan f, const VectorView& weights, Band band);
+  void rotate_columns(Index left, Band band, bool resumes, MatrixSpan directions);
 
   Vector tiles_, diagonal_;
   bool identity_ = true;

@@ -5,7 +5,13 @@
 //   alpha' = alpha + w * give * f_j,  D_j *= alpha / alpha'.
 //
 // It ends with b = M^-1 x. A block runs these same updates, reordered so that a tile of W stays in
-// registers while all of them pass over it. Columns of W are independent, and split among threads.
+// registers while all of them pass over it.
+//
+// Columns of W are independent. Even so, threads first split it into an upper and a lower band of
+// rows, as the other kernels do, since moving W between cores that share no cache costs as much as
+// the update. The lower band takes over each group of columns, with its b, from the upper.
+#include <atomic>
+#include <thread>
 #include <utility>
 
 #include "varinorm/linalg/inverse_factor.h"
@@ -19,7 +25,7 @@ using namespace simd;
 using Eigen::internal::padd, Eigen::internal::pdiv, Eigen::internal::pfirst, Eigen::internal::pmul,
     Eigen::internal::pnegate;
 
-constexpr Index kGroup = 64;  // columns a task: their b stay in L1
+constexpr Index kGroup = 32;  // columns at a time: their b stay in L1
 constexpr int kHeight = 4;
 constexpr int kPacks = kLanes == 8 ? 4 : 2;
 
@@ -57,8 +63,9 @@ Pack sums_before(Pack x) {
 
 // Passes all the updates over kHeight rows by Packs packs of W, from the given column of a panel.
 template <int Packs>
-void rotate_tile(double* rows, Index column, double* carried, const double* rotations,
-                 Index updates, const double* upcoming) {
+EIGEN_ALWAYS_INLINE void rotate_tile(double* rows, Index column, double* carried,
+                                     const double* rotations, Index updates,
+                                     const double* upcoming) {
   const auto entry = [&](int r, int p) {
     const Index lane = column + p * kLanes;
     return rows + (lane >> 3) * 64 + 8 * r + (lane & 7);
@@ -103,18 +110,14 @@ void rotate_later(double* f, Index f_stride, Index rows, double* carried, const 
 
 }  // namespace
 
-void InverseFactor::compute_rotations(MatrixSpan f, const VectorView& weights, Index first_row) {
+void InverseFactor::compute_rotations(MatrixSpan f, const VectorView& weights, Band band) {
   constexpr Index kChunk = 64;  // rows of f that stay in L1 while every update visits them
   constexpr int kLaterPacks = 6;
-  const Index updates = weights.size(), width = round_up(updates, kLine);
-  if (rotations_.size() < 2 * size() * updates) rotations_.resize(2 * size() * updates);
-  if (carried_.rows() < width) carried_.resize(width, width + kLine);
-  carried_.topRows(updates).setZero();
+  const Index updates = weights.size();
   auto alphas = carried_.col(carried_.cols() - 1);
-  alphas.setOnes();
 
-  for (Index top = first_row; top < size(); top += kChunk) {
-    const Index rows = std::min(kChunk, size() - top);
+  for (Index top = band.begin; top < band.end; top += kChunk) {
+    const Index rows = std::min(kChunk, band.end - top);
     double* diagonal = &diagonal_[top];
     for (Index i = 0; i < updates; ++i) {
       alignas(64) double take[kChunk], give[kChunk];
@@ -144,41 +147,82 @@ void InverseFactor::compute_rotations(MatrixSpan f, const VectorView& weights, I
   }
 }
 
-void InverseFactor::rotate_columns(Index left, Index first_row, MatrixSpan directions) {
+// `resumes` if the band above has left its b in `directions`.
+void InverseFactor::rotate_columns(Index left, Band band, bool resumes, MatrixSpan directions) {
   const Index updates = directions.rows(), width = std::min(kGroup, size() - left);
   alignas(64) double carried[kMostUpdates * kGroup];
-  for (Index i = 0; i < updates; ++i) std::fill_n(carried + i * kGroup, width, 0.0);
-  for (Index row = std::max(left, first_row); row < size(); row += kHeight) {
+  for (Index i = 0; i < updates; ++i) {
+    for (Index col = 0; col < width; col += kLanes)
+      store(carried + i * kGroup + col, resumes ? load(&directions(i, left + col)) : splat(0));
+  }
+  for (Index row = std::max(left, band.begin); row < band.end; row += kHeight) {
     const Index columns = std::min(width, row / 8 * 8 + 8 - left);
     const double* rotations = &rotations_[row / 8 * updates * 16 + row % 8];
-    const double* upcoming = at(row + 8 < size() ? row + 8 : row, left);
+    const double* upcoming = at(row + 8 < band.end ? row + 8 : row, left);
     for (Index col = 0; col < columns; col += kPacks * kLanes) {
       with_constant<kPacks>((columns - col) / kLanes, [&](auto packs) {
         rotate_tile<packs()>(at(row, left), col, carried + col, rotations, updates, upcoming);
       });
     }
   }
-  for (Index i = 0; i < updates; ++i)
-    std::copy_n(carried + i * kGroup, width, &directions(i, left));
+  for (Index i = 0; i < updates; ++i) {
+    for (Index col = 0; col < width; col += kLanes)
+      store(&directions(i, left + col), load(carried + i * kGroup + col));
+  }
 }
 
 void InverseFactor::fold(MatrixSpan f, const VectorView& weights, MatrixSpan directions,
-                         Index first_row) {
-  first_row = first_row / 8 * 8;
-  compute_rotations(f, weights, first_row);
-  const Index groups = ceil_div(size(), kGroup);
-  if (size() * size() * weights.size() < 400'000) {
-    for (Index group = 0; group < groups; ++group) {
-      rotate_columns(group * kGroup, first_row, directions);
-    }
-  } else {
-    // Groups on the left are the tallest: deal them to both ends, so that the short ones come last.
-    parallel_for(groups, [&](Index task) {
-      const Index group = 2 * task < groups ? 2 * task : 2 * (groups - 1 - task) + 1;
-      rotate_columns(group * kGroup, first_row, directions);
-    });
-  }
+                         Index first_row, bool threaded) {
+  const Index updates = weights.size(), width = round_up(updates, kLine);
+  if (rotations_.size() < 2 * size() * updates) rotations_.resize(2 * size() * updates);
+  if (carried_.rows() < width) carried_.resize(width, width + kLine);
+  carried_.topRows(updates).setZero();
+  carried_.col(carried_.cols() - 1).setOnes();
   identity_ = false;
+
+  const Band whole{first_row / 8 * 8, size()};
+  if (threaded && parts() > 1 && num_threads() > 1)
+    return fold_in_bands(f, weights, directions, whole);
+  compute_rotations(f, weights, whole);
+  for (Index left = 0; left < size(); left += kGroup)
+    rotate_columns(left, whole, false, directions);
+}
+
+// Each band has a crew of tasks, which share out its groups. A task waits only for earlier ones.
+void InverseFactor::fold_in_bands(MatrixSpan f, const VectorView& weights, MatrixSpan directions,
+                                  Band whole) {
+  const Index middle = std::max(whole.begin, part_begin(parts() / 2));
+  const Band bands[] = {{whole.begin, middle}, {middle, whole.end}};
+  const Index crew = std::min<Index>(num_threads(), parts()) / 2;
+  struct alignas(64) Progress {
+    std::atomic<Index> steps{0};
+    void await(Index least) const {
+      for (int poll = 1; steps.load(std::memory_order_acquire) < least; ++poll) {
+        if (poll % 512 == 0) std::this_thread::yield();
+      }
+    }
+    void reach(Index step) { steps.store(step, std::memory_order_release); }
+  } bands_ready, groups_done[kMostParts / 2];
+
+  parallel_for(2 * crew, [&](Index task) {
+    const Index level = task / crew, member = task % crew;
+    if (member == 0) {
+      bands_ready.await(level);
+      compute_rotations(f, weights, bands[level]);
+      bands_ready.reach(level + 1);
+    }
+    bands_ready.await(level + 1);
+    // From the right, where the upper band has least to do.
+    const Index groups = ceil_div(size(), kGroup);
+    for (Index turn = member; turn < groups; turn += crew) {
+      const Index left = (groups - 1 - turn) * kGroup;
+      const bool shared = left < middle;
+      if (level == 1 && shared) groups_done[member].await(turn + 1);
+      if (level == 1 || shared)
+        rotate_columns(left, bands[level], level == 1 && shared, directions);
+      if (level == 0) groups_done[member].reach(turn + 1);
+    }
+  });
 }
 
 }  // namespace varinorm

@@ -11,18 +11,22 @@ constexpr int kTilePacks = 3;
 constexpr Index kTileColumns = kTilePacks * kLanes;
 
 // c(r, :) += sum over k < depth of column_of_a(k)[r * a_stride] * b(k, :), on Height x Packs packs.
-template <int Height, int Packs, class ColumnOfA>
+// Where `Run` columns of a are always adjacent, column_of_a is asked only for the first of them.
+template <int Height, int Packs, int Run = 1, class ColumnOfA>
 EIGEN_ALWAYS_INLINE void multiply_tile(Index depth, ColumnOfA column_of_a, Index a_stride,
                                        const double* b, Index b_stride, double* c, Index c_stride) {
   Pack sums[Height][Packs];
   unroll<Height * Packs>([&](int i) { sums[i / Packs][i % Packs] = splat(0); });
-  for (Index k = 0; k < depth; ++k, b += b_stride) {
+  for (Index k = 0; k < depth; k += Run) {
     const double* a = column_of_a(k);
-    Pack row[Packs];
-    unroll<Packs>([&](int p) { row[p] = load(b + p * kLanes); });
-    unroll<Height>([&](int r) {
-      const Pack entry = splat(a[r * a_stride]);
-      unroll<Packs>([&](int p) { sums[r][p] = fma(entry, row[p], sums[r][p]); });
+    unroll<Run>([&](int j) {
+      Pack row[Packs];
+      unroll<Packs>([&](int p) { row[p] = load(b + p * kLanes); });
+      unroll<Height>([&](int r) {
+        const Pack entry = splat(a[r * a_stride + j]);
+        unroll<Packs>([&](int p) { sums[r][p] = fma(entry, row[p], sums[r][p]); });
+      });
+      b += b_stride;
     });
   }
   unroll<Height * Packs>([&](int i) {

@@ -16,6 +16,9 @@ using namespace simd;
 // Fewer rows are quicker one by one, since a block ends with a pass that writes the factor.
 constexpr Index kLeastBlock = 6;
 
+// A single row pays for a second thread only from this size on.
+constexpr Index kThreadedRowsFrom = kLanes == 8 ? 320 : 256;
+
 // The O(capacity * d) work on each row must stay small beside its d^2.
 Index capacity_for(Index dimension) { return dimension <= 768 ? 24 : InverseFactor::kMostUpdates; }
 
@@ -92,7 +95,7 @@ TriangularStore::Duals TriangularStore::solve_padded(const VectorView& b, double
     const Index part = backwards_ && parts > 2 ? (i <= half ? half - i : parts + half - i) : i - 1;
     factor_.apply(part, row_.data(), whitened_row_.data(), &partial_sums_(part, 0));
   };
-  if (parts > 1 && !factor_.is_identity()) {
+  if (size >= kThreadedRowsFrom && !factor_.is_identity()) {
     parallel_for(parts + 1, task);
   } else {
     for (Index i = 0; i <= parts; ++i) task(i);
@@ -118,6 +121,7 @@ void TriangularStore::open_row(const VectorView& row) {
 void TriangularStore::whiten(const MatrixView& rows, bool with_gram) {
   const Index count = rows.rows(), width = round_up(count, kLine);
   const Index total = round_up(pending_ + count, kLine);
+  whitened_block_ = true;
   transpose(columns_.topLeftCorner(dimension_, count), rows);
   if (width > count) columns_.middleCols(count, width - count).setZero();
 
@@ -198,8 +202,11 @@ Index TriangularStore::append(const Rows& rows) {
 }
 
 void TriangularStore::fold(Index count, Index first_row) {
+  // W stays with the cores that last read it.
+  const bool threaded =
+      std::exchange(whitened_block_, false) || factor_.size() >= kThreadedRowsFrom;
   if (count > 0)
-    factor_.fold(whitened_, weights_.head(count), directions_.topRows(count), first_row);
+    factor_.fold(whitened_, weights_.head(count), directions_.topRows(count), first_row, threaded);
   pending_ = 0;
 }
 

@@ -66,6 +66,7 @@ class TriangularStore final : public RowStore {
   mutable Vector row_, whitened_row_, solution_;      // scratch for one row
   mutable Matrix partial_sums_;
   mutable bool backwards_ = false;
+  bool whitened_block_ = false;  // since the last fold
 };
 
 }  // namespace varinorm
