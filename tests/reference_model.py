@@ -63,7 +63,8 @@ class Committee:
         self.betting = Betting(self.average.shape, self.endowment)
         self.levels = np.zeros((3, self.outputs))
         self.mixer, self.level_mixer = Mixer(8), Mixer(3)
-        self.rounds = self.leverage = self.misfit = 0
+        self.rounds = self.leverage = self.misfit = self.earlier = 0
+        self.epoch = []
 
     def derivatives(self, scores, y):
         """The slopes, the trace of the Hessian, and the damping."""
@@ -117,6 +118,7 @@ class Committee:
         for seat, gain in enumerate(weight * LEVEL_RATES * (4 if self.classes else 1)):
             own, _, damping = self.derivatives(blend + self.levels[seat], y)
             self.levels[seat] -= gain / max(gain * damping, 1) * own
+        self.fade_regrets(weight * slopes @ slopes)
         if self.rounds > len(x) and self.rounds in REVIEWS:
             for _ in range(4):
                 self.review_floor()
@@ -130,9 +132,10 @@ class Committee:
         falls = np.array([(1 - e) * np.sum(loads / (1 - (1 - e) * held)) for e in factors])
         gains = falls if self.classes else -self.rounds * np.log(1 - falls / self.misfit)
         costs = max(self.outputs - 1, 1) * width * np.log(held.mean() + (1 - held.mean()) / factors)
-        best = np.argmax(gains - costs)
-        if gains[best] - costs[best] <= 10:
+        clear = gains - costs > 10 + (np.abs(np.log2(factors)) < 2.5) * width / 4
+        if not clear.any():
             return
+        best = np.argmax((gains - costs) * clear)
 
         lowered = self.matrix + (factors[best] - 1) * self.floor * np.eye(width)
         settled = np.eye(width) - self.floor * np.linalg.inv(self.matrix)
@@ -141,11 +144,18 @@ class Committee:
         self.newton = minimum + (self.newton - self.newton[0]) @ settled
         self.matrix, self.floor = lowered, factors[best] * self.floor
         self.betting = Betting(self.average.shape, self.endowment)
-        share = 1 if self.classes else 1 - falls[best] / self.misfit
-        self.misfit *= share
+        self.misfit -= falls[best]
+
+    def fade_regrets(self, slope_squares):
+        self.epoch.append(slope_squares)
+        start = self.rounds - len(self.epoch)
+        if len(self.epoch) < start / 4 + 16:
+            return
+        share = min(4 * np.mean(self.epoch) * start / self.earlier, 1) if start else 1
         for mixer in (self.mixer, self.level_mixer):
-            mixer.regrets *= min(share, 1)
-            mixer.squares *= min(share, 1) ** 2
+            mixer.regrets *= share
+            mixer.squares *= share**2
+        self.earlier, self.epoch = share * self.earlier + sum(self.epoch), []
 
 
 class Columns:

@@ -22,8 +22,8 @@ namespace varinorm {
 namespace {
 
 using namespace simd;
-using Eigen::internal::padd, Eigen::internal::pdiv, Eigen::internal::pfirst, Eigen::internal::pmul,
-    Eigen::internal::pnegate;
+using Eigen::internal::padd, Eigen::internal::pdiv, Eigen::internal::pfirst, Eigen::internal::pmax,
+    Eigen::internal::pmul, Eigen::internal::pnegate;
 
 constexpr Index kGroup = 32;  // columns at a time: their b stay in L1
 constexpr int kHeight = 4;
@@ -121,13 +121,14 @@ void InverseFactor::compute_rotations(MatrixSpan f, const VectorView& weights, B
     double* diagonal = &diagonal_[top];
     for (Index i = 0; i < updates; ++i) {
       alignas(64) double take[kChunk], give[kChunk];
-      const Pack weight = splat(weights[i]);
+      const Pack weight = splat(weights[i]), least = splat(kLeastRemainder);
       Pack alpha = splat(alphas[i]);
       for (Index j = 0; j < rows; j += kLanes) {
         const Pack entries = gather(&f(top + j, i), f.outerStride(), kEachLane);
         const Pack weighted = pmul(weight, entries), given = pmul(load(diagonal + j), entries);
         const Pack terms = pmul(weighted, given), earlier = sums_before(terms);
-        const Pack before = padd(alpha, earlier), after = padd(before, terms);
+        const Pack before = pmax(padd(alpha, earlier), least),
+                   after = pmax(padd(before, terms), least);
         alpha = padd(alpha, splat_last(padd(earlier, terms), kEachLane));
         const Pack taken = pdiv(pnegate(weighted), before);
         double* saved = &rotations_[((top + j) / 8 * updates + i) * 16 + j % 8];

@@ -53,9 +53,8 @@ class RowStore {
   // Rows R and a diagonal such that M = diagonal + R'R.
   virtual Matrix root(Vector& diagonal) const = 0;
 
-  virtual void raise_diagonal(const VectorView& increments) = 0;  // each at least 0
-  // M - decrements must be at least `least_share` times M; so many digits are lost.
-  virtual void lower_diagonal(const VectorView& decrements, double least_share) = 0;
+  // An increment may be negative, by less than the floor that is there.
+  virtual void add_to_diagonal(const VectorView& increments) = 0;
   virtual void scale(double factor) = 0;
   virtual void grow(Index dimension, double floor) = 0;  // new coordinates get this diagonal
   virtual void reset(double floor) = 0;                  // M = floor * I

@@ -137,37 +137,29 @@ Matrix SketchStore::root(Vector& diagonal) const {
   return rows();
 }
 
-void SketchStore::raise_diagonal(const VectorView& increments) {
+void SketchStore::add_to_diagonal(const VectorView& increments) {
   auto products = products_.topLeftCorner(size_, size_);
   // Subtracting a column's share is exact enough unless its floor leaps; then all is summed afresh.
-  bool afresh = (increments.array() > 0).count() > dimension() / 8;
+  bool afresh = (increments.array() != 0).count() > dimension() / 8;
   for (Index i = 0; i < dimension(); ++i) {
     if (increments[i] == 0) continue;
     const double before = inverse_floor_[i];
-    inverse_floor_[i] /= 1 + increments[i] * before;
+    inverse_floor_[i] /= std::max(1 + increments[i] * before, kLeastRemainder);
     if (afresh) continue;
     const Vector column = rows_.col(i).head(size_);
     afresh = before > 1e3 * inverse_floor_[i] && !column.isZero(0);
     products.noalias() += (inverse_floor_[i] - before) * column * column.transpose();
   }
-  if (afresh) sum_products();
-  factorise_from(0);
-}
-
-void SketchStore::lower_diagonal(const VectorView& decrements, double least_share) {
-  inverse_floor_.array() /= (1 - decrements.array() * inverse_floor_.array()).max(least_share / 2);
-  sum_products();
-  factorise_from(0);
-}
-
-void SketchStore::sum_products() {
-  auto products = products_.topLeftCorner(size_, size_).setZero();
-  for (Index left = 0; left < dimension(); left += kColumns) {
-    const Index width = std::min(kColumns, dimension() - left);
-    const auto columns = rows_.block(0, left, size_, width);
-    const Matrix scaled = columns * inverse_floor_.segment(left, width).asDiagonal();
-    add_product(products, columns, scaled.transpose());
+  if (afresh) {
+    products.setZero();
+    for (Index left = 0; left < dimension(); left += kColumns) {
+      const Index width = std::min(kColumns, dimension() - left);
+      const auto columns = rows_.block(0, left, size_, width);
+      const Matrix scaled = columns * inverse_floor_.segment(left, width).asDiagonal();
+      add_product(products, columns, scaled.transpose());
+    }
   }
+  factorise_from(0);
 }
 
 Vector SketchStore::inverse_diagonal() const {

@@ -24,9 +24,8 @@ class SketchStore final : public RowStore {
   void solve(const VectorView& b, VectorSpan out) const override;
   void multiply(const VectorView& x, VectorSpan out) const override;
 
-  // O(k^2) for each raised entry, and O(k^3).
-  void raise_diagonal(const VectorView& increments) override;
-  void lower_diagonal(const VectorView& decrements, double least_share) override;
+  // O(k^2) for each changed entry, and O(k^3).
+  void add_to_diagonal(const VectorView& increments) override;
   void scale(double factor) override;
   void grow(Index dimension, double floor) override;
   void reset(double floor) override;
@@ -37,7 +36,6 @@ class SketchStore final : public RowStore {
 
  private:
   MatrixView rows() const { return rows_.topLeftCorner(size_, dimension()); }
-  void sum_products();
   void factorise_from(Index first);
   void shrink();
   auto lower() const { return factor_.topLeftCorner(size_, size_).triangularView<Eigen::Lower>(); }

@@ -287,12 +287,12 @@ void TriangularStore::replay_pending() {
   }
 }
 
-void TriangularStore::raise_diagonal(const VectorView& increments) {
-  const auto raise_alone = [&](Index i) {
-    factor_.diagonal()[i] /= 1 + increments[i] * factor_.diagonal()[i];
+void TriangularStore::add_to_diagonal(const VectorView& increments) {
+  const auto add_alone = [&](Index i) {
+    factor_.diagonal()[i] /= std::max(1 + increments[i] * factor_.diagonal()[i], kLeastRemainder);
   };
   if (factor_.is_identity()) {
-    for (Index i = 0; i < dimension_; ++i) raise_alone(i);
+    for (Index i = 0; i < dimension_; ++i) add_alone(i);
     return replay_pending();
   }
   // Each increment is the row e_i, whose whitened form is column i of W: zero above row i.
@@ -303,7 +303,7 @@ void TriangularStore::raise_diagonal(const VectorView& increments) {
     auto column = whitened_.col(count);
     factor_.copy_column(i, column);
     if (column.tail(column.size() - i - 1).isZero(0)) {
-      raise_alone(i);
+      add_alone(i);
       continue;
     }
     if (count == 0) first_row = i;
@@ -311,25 +311,6 @@ void TriangularStore::raise_diagonal(const VectorView& increments) {
     if (count == capacity_) fold(std::exchange(count, 0), first_row);
   }
   fold(count, first_row);
-}
-
-// Each decrement is the row e_i with a negative weight, cut short where earlier rounding would
-// otherwise leave M indefinite.
-void TriangularStore::lower_diagonal(const VectorView& decrements, double least_share) {
-  std::vector<Index> lowered;
-  for (Index i = 0; i < dimension_; ++i) {
-    if (decrements[i] > 0) lowered.push_back(i);
-  }
-  fold(pending_);
-  Matrix rows;
-  for (Index done = 0; done < std::ssize(lowered);) {
-    rows.setZero(rows_taken(std::ssize(lowered) - done), dimension_);
-    for (Index t = 0; t < rows.rows(); ++t) rows(t, lowered[done + t]) = 1;
-    open(rows);
-    while (absorb(-std::min(decrements[lowered[done++]], (1 - least_share / 2) / dual()))) continue;
-    close();
-  }
-  fold(pending_);
 }
 
 void TriangularStore::stretch(Index coordinate, double ratio) {

@@ -34,10 +34,9 @@ class TriangularStore final : public RowStore {
   double log_determinant() const;
   Vector inverse_diagonal() const override;
 
-  // 4d^2 / 3 flops for each raised entry. Next to free until the first fold, and for a coordinate
+  // 4d^2 / 3 flops for each changed entry. Next to free until the first fold, and for a coordinate
   // that no row has touched.
-  void raise_diagonal(const VectorView& increments) override;
-  void lower_diagonal(const VectorView& decrements, double least_share) override;  // 3d^2 each
+  void add_to_diagonal(const VectorView& increments) override;
   // As if this coordinate of every row, and of the floor's root, had been divided by `ratio`. O(d).
   void stretch(Index coordinate, double ratio);
   void scale(double factor) override;

@@ -1,6 +1,7 @@
 #include "varinorm/models/committee.h"
 
 #include <cmath>
+#include <utility>
 
 namespace varinorm {
 namespace {
@@ -12,6 +13,7 @@ const Lanes kTrackingRates{0, 0, 0, 0.01, 0.08, 0.5, 0, 0};
 const Lanes kLeastGains{1, 3, 20, 1, 1, 1, 1, 1};
 constexpr double kLeverageWindow = 64;
 constexpr double kLeastLeverage = 1e-15;
+constexpr double kEpochGrowth = 1.25, kLeastEpoch = 16, kFadeSlack = 4;
 
 // The lanes of the probes: the blend with each of three levels, the first of which stays 0; the
 // model itself; and the blend shrunk by its uncertainty.
@@ -105,6 +107,7 @@ double Committee::play(const double* stored, const Lanes& duals, const Example& 
 
   mixer_.update(weight * regrets, Lanes::Ones());
   follow_levels(example);
+  fade_regrets(weight * at_probes_.slope_squares[kBlend]);
   bet(stored, duals[kBettor], weight, steps);
   return shared;
 }
@@ -141,6 +144,21 @@ double Committee::expand_about_anchor(const Example& example, double dual) {
   }
   at_experts_.damping = at_probes_.damping.setConstant(std::max(curvature, each));
   return curvature;
+}
+
+// Once the loss has fallen far, the first rounds' regrets would hold the weights for good. So after
+// each epoch they are scaled down to the size that they would have now.
+void Committee::fade_regrets(double slope_squares) {
+  epoch_squares_ += slope_squares;
+  if (rounds_ < kEpochGrowth * epoch_start_ + kLeastEpoch) return;
+  const double fair = kFadeSlack * epoch_squares_ * epoch_start_ / (rounds_ - epoch_start_);
+  if (fair < earlier_squares_) {
+    mixer_.fade(fair / earlier_squares_);
+    level_mixer_.fade(fair / earlier_squares_);
+    earlier_squares_ = fair;
+  }
+  earlier_squares_ += std::exchange(epoch_squares_, 0);
+  epoch_start_ = rounds_;
 }
 
 void Committee::follow_levels(const Example& example) {
@@ -183,6 +201,7 @@ void Committee::restart(double endowment) {
   mixer_ = level_mixer_ = Mixer();
   levels_.setZero();
   rounds_ = theta_dual_squared_ = curvature_sum_ = leverage_ = 0;
+  epoch_start_ = earlier_squares_ = epoch_squares_ = 0;
   decay_ = 1;
 }
 
@@ -209,7 +228,9 @@ void Committee::merge(const Committee& other, const CoordinateChange& change) {
   level_mixer_.merge(other.level_mixer_, rescale, kBlend, kModel);
   levels_.setZero();
   leverage_ *= rounds_ / (rounds_ + other.rounds_);
-  rounds_ += other.rounds_;
+  epoch_start_ = rounds_ += other.rounds_;
+  earlier_squares_ +=
+      std::exchange(epoch_squares_, 0) + rescale * (other.earlier_squares_ + other.epoch_squares_);
   curvature_sum_ += change.weight_ratio * other.curvature_sum_;
 }
 
@@ -224,6 +245,9 @@ void Committee::transfer(const Archive& archive) {
   archive.field("curvature_sum", curvature_sum_);
   archive.field("leverage", leverage_);
   archive.field("decay", decay_);
+  archive.field("epoch_start", epoch_start_);
+  archive.field("earlier_squares", earlier_squares_);
+  archive.field("epoch_squares", epoch_squares_);
 }
 
 }  // namespace varinorm

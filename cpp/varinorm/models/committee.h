@@ -57,12 +57,6 @@ class Committee {
   bool bettor_must_restart() const { return stake_.must_restart(); }
   void restart_bettor();
 
-  // The losses have just fallen to this share, and the mixers must still be moved by them.
-  void fade_regrets(double share) {
-    mixer_.fade(share);
-    level_mixer_.fade(share);
-  }
-
   Index rounds() const { return static_cast<Index>(rounds_); }
   double curvature_sum() const { return curvature_sum_; }
 
@@ -77,6 +71,7 @@ class Committee {
   double differentiate(const Example& example, double dual);
   double expand_about_anchor(const Example& example, double dual);
   double shared_curvature(double dual) const;
+  void fade_regrets(double slope_squares);
   void follow_levels(const Example& example);
   void bet(const double* stored, double dual, double weight, double* steps);
 
@@ -89,6 +84,8 @@ class Committee {
   double rounds_ = 0, theta_dual_squared_ = 0, curvature_sum_ = 0;
   double leverage_ = 0;  // the recent mean of c x'p / (1 + c x'p)
   double decay_ = 1;
+  // The blend's squared slopes, summed before and since the present epoch began.
+  double epoch_start_ = 0, earlier_squares_ = 0, epoch_squares_ = 0;
 
   OutputLanes experts_, probes_;  // scratch: the scores at which the loss is differentiated
   Derivatives at_experts_, at_probes_;

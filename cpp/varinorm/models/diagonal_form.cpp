@@ -127,7 +127,7 @@ void DiagonalForm::merge(Form& form, const CoordinateChange& change) {
         own_hessian * point(k).array() + other_hessian * change.point(other.point(k)).array();
     seat_all_at((sum / (own_hessian + data)).matrix(), k);
   }
-  raise_diagonal(data.matrix());
+  add_to_diagonal(data.matrix());
   committee_.merge(other.committee_, change);
   restart_bettor();
 }

@@ -32,7 +32,7 @@ class DiagonalForm final : public MixtureForm {
   using Row = std::span<const Batch::Entry>;
 
   Vector entries() const { return sums_.head(dimension_).array() + scaler_.floor(); }
-  void raise_diagonal(const VectorView& increments) override {
+  void add_to_diagonal(const VectorView& increments) override {
     sums_.head(dimension_) += increments;
   }
 

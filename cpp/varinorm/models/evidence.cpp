@@ -12,8 +12,9 @@ constexpr Index kMostSteps = 24;
 // the others. Once the product of the couplings is this small, none is left to find.
 constexpr double kLeastHidden = 1e-11;
 
-// Twice the logarithm of the Bayes factor that counts as clear.
-constexpr double kClearEvidence = 10;
+// Twice the logarithm of the Bayes factor that counts as clear. A small change needs more for each
+// entry, to be worth its O(d^3).
+constexpr double kClearEvidence = 10, kSmallChange = 4, kSmallChangeEvidence = 0.25;
 constexpr double kClearRise = 64;
 
 // B in the Krylov basis of u, which is tridiagonal.
@@ -69,7 +70,7 @@ double likeliest_factor(const RowStore& store, const Vector& part, const Matrix&
   const double held = std::clamp(part.dot(store.inverse_diagonal()) / entries, 0.0, 1.0);
   const auto free_outputs = static_cast<double>(std::max<Index>(points.rows() - 1, 1));
 
-  double best = 1, best_evidence = kClearEvidence;
+  double best = 1, best_evidence = 0;
   for (double factor = std::exp2(std::ceil(std::log2(factors.least))); factor <= factors.most;
        factor *= 2) {
     const double fall = quadrature.fall(1 - factor);
@@ -77,7 +78,9 @@ double likeliest_factor(const RowStore& store, const Vector& part, const Matrix&
     const double gain =
         misfit.rows > 0 ? -misfit.rows * std::log(std::max(1 - fall / misfit.sum, 1e-12)) : fall;
     const double evidence = gain - free_outputs * entries * std::log(held + (1 - held) / factor);
-    if (evidence > best_evidence) {
+    const bool small = std::max(factor, 1 / factor) <= kSmallChange;
+    const double worth = kClearEvidence + (small ? kSmallChangeEvidence * entries : 0);
+    if (evidence > std::max(best_evidence, worth)) {
       best = factor;
       best_evidence = evidence;
     }

@@ -41,7 +41,7 @@ void MixtureForm::take_over(const MixtureForm& narrow, double rows) {
   Vector diagonal(dimension_);
   diagonal[0] = scaler_.constant() * scaler_.constant();
   for (Index i = 1; i < dimension_; ++i) diagonal[i] = 0.25 * scaler_.activity(i - 1, rows);
-  raise_diagonal(committee_.curvature_sum() * diagonal);
+  add_to_diagonal(committee_.curvature_sum() * diagonal);
   refresh_theta();
 }
 

@@ -34,7 +34,7 @@ class MixtureForm : public Form, public Metric {
  protected:
   MixtureForm(const Scaler& scaler, const Loss& loss, Index outputs);
 
-  virtual void raise_diagonal(const VectorView& increments) = 0;
+  virtual void add_to_diagonal(const VectorView& increments) = 0;
   // Only the coordinates in use are saved, and the others have learned nothing.
   virtual bool in_use(Index coordinate) const = 0;
   virtual void transfer_matrix(const Archive& archive, std::span<const Index> used) = 0;

@@ -31,7 +31,7 @@ void StoreForm::learn(Batch& batch) {
   }
   const Index review = next_review();
   for (Index done = 0; done < batch.count();) done += learn_block(batch, done);
-  if (committee_.rounds() == review) review_floors(batch.examples.back().stationary);
+  if (committee_.rounds() == review) review_floors();
 }
 
 double StoreForm::restate(Index coordinate, double ratio) {

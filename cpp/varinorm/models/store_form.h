@@ -33,15 +33,16 @@ class StoreForm final : public MixtureForm {
   void solve_leaders();  // after a sketch has changed M between rows
 
   Index next_review() const;
-  void review_floors(bool stationary);
-  bool rescale_floors(const Vector& part, bool stationary);
-  void set_floors(const Vector& floors);
+  void review_floors();
+  bool rescale_floors(const Vector& part);
   Vector solved(const Vector& b) const;
 
   void append(const MatrixView& rows);
   Vector solve_with_floor(const VectorView& b, double share) const;
 
-  void raise_diagonal(const VectorView& increments) override { store_->raise_diagonal(increments); }
+  void add_to_diagonal(const VectorView& increments) override {
+    store_->add_to_diagonal(increments);
+  }
   bool in_use(Index) const override { return true; }
   void transfer_matrix(const Archive& archive, std::span<const Index> used) override;
   void restart_bettor() override;

@@ -12,7 +12,6 @@ namespace {
 // as many digits as its floor has fallen.
 constexpr double kLeastDenseFloor = 0x1p-33, kLeastSketchFloor = 0x1p-20;
 constexpr double kMostRegressionFloor = 64;
-constexpr double kLeastShareInOneFall = 0x1p-11;
 
 // Each change uncovers weaker directions, and so fresh evidence.
 constexpr int kMostChanges = 4;
@@ -26,7 +25,7 @@ Index StoreForm::next_review() const {
   return round_up(after + 1, step);
 }
 
-void StoreForm::review_floors(bool stationary) {
+void StoreForm::review_floors() {
   // A low floor would undo the discount on a column's first cells.
   const int least_sightings = scaler_.discounts_cells() ? 3 : 1;
   Vector seen(dimension_);
@@ -35,12 +34,11 @@ void StoreForm::review_floors(bool stationary) {
 
   // Columns that came after the last change have their own hearing first.
   const Vector late = (floors_.array() == scaler_.floor()).select(seen, 0);
-  if (late != seen) rescale_floors(floors_.cwiseProduct(late), stationary);
-  for (int i = 0; i < kMostChanges && rescale_floors(floors_.cwiseProduct(seen), stationary); ++i)
-    continue;
+  if (late != seen) rescale_floors(floors_.cwiseProduct(late));
+  for (int i = 0; i < kMostChanges && rescale_floors(floors_.cwiseProduct(seen)); ++i) continue;
 }
 
-bool StoreForm::rescale_floors(const Vector& part, bool stationary) {
+bool StoreForm::rescale_floors(const Vector& part) {
   const double highest = part.maxCoeff();
   if (highest == 0) return false;
   const bool classifies = loss().classifies();
@@ -64,29 +62,16 @@ bool StoreForm::rescale_floors(const Vector& part, bool stationary) {
     }
   }
   const Vector floors = (floors_ - part + factor * part).cwiseMax(least), relief = floors_ - floors;
-  set_floors(floors);
+  store_->add_to_diagonal(-relief);
+  floors_ = floors;
   for (Index k = 0; k < outputs(); ++k) {
     auto seats = stored().middleCols<kSeats>(k * kSeats);
     const Vector pull = relief.cwiseProduct(seats.col(0)), move = solved(pull);
     misfit_ = std::max(misfit_ - pull.dot(seats.col(0) + move), 0.0);
     seats += move * whole_points.matrix().transpose();
   }
-  // Old regrets would outweigh the new, smaller ones. They are worth keeping only as news of drift.
-  if (!classifies && misfit_ < misfit.sum)
-    committee_.fade_regrets(stationary ? 0 : misfit_ / misfit.sum);
   restart_bettor();  // its norms must only grow
   return true;
-}
-
-void StoreForm::set_floors(const Vector& floors) {
-  const Vector rise = (floors - floors_).cwiseMax(0);
-  if (rise.any()) store_->raise_diagonal(rise);
-  floors_ = floors_.cwiseMax(floors);
-  while (floors_.allFinite() && (floors_.array() > floors.array()).any()) {
-    const Vector next = floors.cwiseMax(kLeastShareInOneFall * floors_);
-    store_->lower_diagonal(floors_ - next, kLeastShareInOneFall);
-    floors_ = next;
-  }
 }
 
 Vector StoreForm::solved(const Vector& b) const {

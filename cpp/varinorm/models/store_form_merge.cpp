@@ -29,8 +29,8 @@ void StoreForm::merge(Form& form, const CoordinateChange& change) {
   const auto point_of = [&](StoreForm& model, Index k) {
     return exact ? Vector(model.stored().col(0)) : model.point(k);
   };
-  const Vector floors = floors_, other_floors = other.floors_.cwiseProduct(squares);
-  Vector dropped_prior = share * (exact ? other_floors : other_floors.cwiseMin(floors).eval());
+  const Vector other_floors = other.floors_.cwiseProduct(squares);
+  Vector dropped_prior = share * (exact ? other_floors : other_floors.cwiseMin(floors_).eval());
   Vector not_hessian = (1 - share) * other_floors;
   // About another centre the intercept's floor is not diagonal, so it counts as data.
   dropped_prior[0] = not_hessian[0] = 0;
@@ -46,9 +46,7 @@ void StoreForm::merge(Form& form, const CoordinateChange& change) {
     misfit_ += towards_other.dot(gap) - dropped_prior.dot(own.cwiseAbs2());
   }
   append(rows);
-  if (diagonal.any()) store_->raise_diagonal(diagonal);
-  floors_ += not_hessian + dropped_prior;
-  set_floors(floors);
+  store_->add_to_diagonal(diagonal - not_hessian - dropped_prior);
 
   // Seat 0 gets the solution under the whole floor, and the others under a lighter one.
   for (Index k = 0; k < outputs(); ++k) {
@@ -64,7 +62,7 @@ void StoreForm::merge(Form& form, const CoordinateChange& change) {
   committee_.merge(other.committee_, change);
   restart_bettor();
   // For classes, the shards' quadratics are too rough a guide to the floors.
-  if (committee_.rounds() > dimension_ && !loss().classifies()) review_floors(true);
+  if (committee_.rounds() > dimension_ && !loss().classifies()) review_floors();
 }
 
 void StoreForm::append(const MatrixView& rows) {

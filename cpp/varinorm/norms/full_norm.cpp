@@ -47,7 +47,7 @@ void FullNorm::commit(const VectorView& multipliers, double* leaders) {
 // 2I + G / 4 = (2I + G) / 4 + 1.5 I
 void FullNorm::quarter_matrix() {
   store_.scale(0.25);
-  store_.raise_diagonal(Vector::Constant(dimension(), 0.75 * kFloor));
+  store_.add_to_diagonal(Vector::Constant(dimension(), 0.75 * kFloor));
 }
 
 }  // namespace varinorm

@@ -104,7 +104,7 @@ void PNorm::learn(const Vector& gradient) {
 void PNorm::quarter_matrix() {
   if (!store_) return;
   store_->scale(0.25);
-  store_->raise_diagonal(Vector::Constant(dimension(), 0.75));
+  store_->add_to_diagonal(Vector::Constant(dimension(), 0.75));
 }
 
 void PNorm::reset_matrix() {
