@@ -19,7 +19,7 @@ class Mixer:
         regrets = regrets * limit / max(np.abs(regrets).max(), limit)
         self.regrets = np.maximum(self.regrets + regrets, 0)
         self.squares += regrets**2
-        most = self.squares.max() + 1e-12
+        most = self.squares[:6].max() + 1e-12
         claims = self.regrets.copy()
         claims[0] += 1e-6 * np.sqrt(most)
         claims /= self.squares + 1e-6 * most

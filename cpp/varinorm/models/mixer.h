@@ -23,7 +23,7 @@ class Mixer {
     regrets_ = (regrets_ + regrets).max(0.0) * eligible;
     squares_ += regrets.square();
     // The first expert's small head start outweighs regrets that are only rounding errors.
-    const double most = squares_.maxCoeff() + kLeastSquares;
+    const double most = squares_.head<kSteady>().maxCoeff() + kLeastSquares;
     const Lanes claims = (regrets_ + only(0) * (1e-6 * std::sqrt(most))) / (squares_ + 1e-6 * most);
     weights_ = claims / claims.sum();
   }
@@ -49,6 +49,9 @@ class Mixer {
   }
 
  private:
+  // The max V leaves out the last two experts. They can be far off for long, and would then
+  // flatten the others' weights.
+  static constexpr int kSteady = 6;
   static constexpr double kLeastSquares = 1e-12;
 
   Lanes weights_ = only(0), regrets_ = Lanes::Zero(), squares_ = Lanes::Zero();
