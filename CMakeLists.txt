@@ -34,6 +34,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Raised by any template over a vector register's type.
   add_compile_options(-Wno-ignored-attributes)
 endif()
+# Eight doubles are a cache line at every level, and must not straddle two.
+add_compile_definitions(EIGEN_MAX_ALIGN_BYTES=64)
 if(VARINORM_SANITIZE)
   add_compile_options(-fsanitize=${VARINORM_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -UNDEBUG)
   add_link_options(-fsanitize=${VARINORM_SANITIZE})

@@ -15,6 +15,8 @@ constexpr double kGrowthGain = 2.5, kSeed = 0.01, kGrowthFloor = 0.2;
 // Added to a sum whenever its coordinate moves, so that a sum of 0 marks an unused one.
 constexpr double kTrace = 1e-200;
 
+constexpr Index kPrefetched = 96;  // entries ahead of the one being learned
+
 // In a merge, the share of the floor that counts as each model's prior.
 constexpr double kPriorShare = 0.3;
 
@@ -29,22 +31,23 @@ void DiagonalForm::learn(Batch& batch) {
   untouched_ = false;
   scores_.resize(kSeats, outputs());
   steps_.resize(kSeats, outputs());
-  prefetch(batch.row(0));
+  ahead_ = batch.entries;
+  for (Index i = 0; i < kPrefetched; ++i) prefetch_next();
   for (Index t = 0; t < batch.count(); ++t) {
     const Row row = batch.row(t);
     const Lanes duals = score(row);
-    if (t + 1 < batch.count()) prefetch(batch.row(t + 1));
     step(row, committee_.play(scores_.data(), duals, batch.examples[t], &batch.predictions(t, 0),
                               steps_.data()));
     if (committee_.bettor_must_restart()) restart_bettor();
   }
 }
 
-void DiagonalForm::prefetch(Row row) const {
-  for (const auto& entry : row) {
-    simd::prefetch(&sums_[entry.coordinate]);
-    simd::prefetch(&stored_(entry.coordinate, 0));
-  }
+// One entry at a time, amid the arithmetic: a burst would wait for the memory.
+inline void DiagonalForm::prefetch_next() {
+  if (ahead_.empty()) return;
+  simd::prefetch(&sums_[ahead_.front().coordinate]);
+  simd::prefetch(&stored_(ahead_.front().coordinate, 0));
+  ahead_ = ahead_.subspan(1);
 }
 
 // Fills in the scores and directions, and returns x'p for each seat.
@@ -84,6 +87,7 @@ void DiagonalForm::step(Row row, double curvature) {
   const Lanes bettor = only(Committee::kBettor), grower = only(kGrower);
   Lanes theta_change = Lanes::Zero();
   for (Index j = 0; j < static_cast<Index>(row.size()); ++j) {
+    prefetch_next();
     const double value = values_[j], added = curvature * value * value + kTrace;
     const double before = before_[j], after = before + added;
     sums_[row[j].coordinate] += added;

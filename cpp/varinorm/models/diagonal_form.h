@@ -13,7 +13,7 @@ class DiagonalForm final : public MixtureForm {
   DiagonalForm(const Scaler& scaler, const Loss& loss, Index outputs);
 
   bool sparse() const override { return true; }
-  Index begin_batch() override { return 32; }
+  Index begin_batch() override { return 128; }
   void learn(Batch& batch) override;
 
   std::optional<Vector> diagonal() const override { return entries(); }
@@ -39,11 +39,13 @@ class DiagonalForm final : public MixtureForm {
   bool in_use(Index i) const override { return sums_[i] != 0; }
   void transfer_matrix(const Archive& archive, std::span<const Index> used) override;
 
-  void prefetch(Row row) const;
+  void prefetch_next();
   Lanes score(Row row);
   void step(Row row, double curvature);
 
   Vector sums_;  // of c z_i^2, with spare entries as `stored_` has
+
+  Row ahead_;  // the entries of the batch that are still to be prefetched
 
   // Scratch for one row.
   OutputLanes scores_, steps_;

@@ -216,8 +216,9 @@ bool Scaler::upset_by(const Rows& rows, Index t, double target) {
 void Scaler::prefetch(const Rows& rows, Index t) const {
   if (!rows.sparse()) return;
   rows.for_each(t, [&](Index i, double) {
-    __builtin_prefetch(&columns_[i]);
-    asm volatile("");  // or GCC deletes the loop, as having no effect
+    __builtin_prefetch(&columns_[i].centre);
+    __builtin_prefetch(&columns_[i].suspect);  // a column may straddle two cache lines
+    asm volatile("");                          // or GCC deletes the loop, as having no effect
   });
 }
 
