@@ -16,6 +16,10 @@ using Tile = Eigen::Map<const Eigen::Matrix<double, 8, 8, Eigen::RowMajor>>;
 // While two panels fit in L1, adding one overlaps with reading the next.
 constexpr Index kOverlapBelow = 352;
 
+// This many rows of a block of columns stay in L1. AVX-512's taller tile reads them half as often,
+// so L2 will do.
+constexpr Index kDepth = kLanes == 8 ? 512 : 64;
+
 constexpr Index kThreadedBlocksFrom = kLanes == 8 ? 256 : 160;
 
 // One sweep over `tiles` tiles: the products of a panel with x, y += scales' * (a panel), or both.
@@ -102,8 +106,6 @@ void InverseFactor::apply(Index part, const double* x, double* f, double* y) con
 }
 
 void InverseFactor::whiten(Index part, const MatrixView& x, MatrixSpan f) const {
-  // This much of x stays in L1. AVX-512's taller tile reads x half as often, so L2 will do.
-  constexpr Index kDepth = kLanes == 8 ? 512 : 64;
   const Index begin = part_begin(part), end = part_end(part);
   f.middleRows(begin, end - begin).setZero();
   for (Index left = 0; left < end; left += kDepth) {
@@ -120,6 +122,27 @@ void InverseFactor::whiten(Index part, const MatrixView& x, MatrixSpan f) const 
           multiply_tile<kTileRows, packs(), kTileRows>(
               depth, columns, 8, x.data() + left * x.outerStride() + col, x.outerStride(),
               &f(row, col), f.outerStride());
+        });
+      }
+    }
+  }
+}
+
+void InverseFactor::multiply_transposed(const MatrixView& f, MatrixSpan y) const {
+  constexpr Index kRows = 64;
+  y.setZero();
+  for (Index top = 0; top < size(); top += kRows) {
+    const Index bottom = std::min(top + kRows, size());
+    for (Index left = 0; left < bottom; left += kTileRows) {
+      const Index first = std::max(top, left / 8 * 8);
+      const double* panels[kRows / 8];
+      for (Index row = first; row < bottom; row += 8) panels[(row - first) / 8] = at(row, left);
+      const auto row_of_w = [&](Index k) { return panels[k >> 3] + 8 * (k & 7); };
+      for (Index col = 0; col < f.cols(); col += kTileColumns) {
+        with_constant<kTilePacks>((f.cols() - col) / kLanes, [&](auto packs) {
+          multiply_tile<kTileRows, packs()>(bottom - first, row_of_w, 1,
+                                            f.data() + first * f.outerStride() + col,
+                                            f.outerStride(), &y(left, col), y.outerStride());
         });
       }
     }

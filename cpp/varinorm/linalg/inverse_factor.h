@@ -36,6 +36,9 @@ class InverseFactor {
   // On the rows of one part: f = W x, for columns padded to a multiple of 8. n^2 flops a column.
   void whiten(Index part, const MatrixView& x, MatrixSpan f) const;
 
+  // y = W' f, for columns padded likewise.
+  void multiply_transposed(const MatrixView& f, MatrixSpan y) const;
+
   // M += weights[i] x_i x_i' for each i in turn, given the columns f = W x, which are destroyed.
   // Row i of `directions` gets M^-1 x_i from just before its turn. 2n^2 flops a column.
   void fold(MatrixSpan f, const VectorView& weights, MatrixSpan directions, Index first_row,

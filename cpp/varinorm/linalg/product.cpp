@@ -12,6 +12,7 @@ using StridedMap = Eigen::Map<const Matrix, 0, Eigen::OuterStride<>>;
 constexpr Index kDepth = 192;   // a packed strip of b stays in L1
 constexpr Index kHeight = 256;  // the piece of a that meets it stays in L2
 constexpr Index kMostTasks = 16;
+constexpr Index kLongRun = 512;  // doubles in a row that keep the hardware prefetcher busy
 
 // Below this much work a second thread costs more than it saves.
 Index task_count(double work, double least_per_task) {
@@ -126,6 +127,17 @@ void add_product(MatrixSpan c, const Operand& a, const Operand& b, double scale)
 }
 
 void multiply_rows(VectorSpan out, const MatrixView& a, const VectorView& x) {
+  // A few long rows are split as add_rows splits them, so that each core keeps its columns cached.
+  if (a.cols() >= kLongRun * kMostTasks && a.cols() > 16 * a.rows()) {
+    Matrix partial = Matrix::Zero(kMostTasks, round_up(a.rows(), kLine));
+    const Index stretch = round_up(ceil_div(a.cols(), kMostTasks), kLine);
+    split(a.cols(), kMostTasks, kLine, [&](Index left, Index width) {
+      partial.row(left / stretch).head(a.rows()).transpose().noalias() =
+          a.middleCols(left, width) * x.segment(left, width);
+    });
+    out = partial.leftCols(a.rows()).colwise().sum();
+    return;
+  }
   split(a.rows(), task_count(static_cast<double>(a.size()), 3e4), 8, [&](Index top, Index height) {
     out.segment(top, height).noalias() = a.middleRows(top, height) * x;
   });
@@ -133,10 +145,17 @@ void multiply_rows(VectorSpan out, const MatrixView& a, const VectorView& x) {
 
 void add_rows(VectorSpan out, const MatrixView& a, const VectorView& weights) {
   const Index tasks = task_count(static_cast<double>(a.size()), 3e4);
-  // Runs of 4 kB or more keep the hardware prefetcher busy.
-  split(a.cols(), std::clamp<Index>(a.cols() / 512, std::min<Index>(tasks, 2), tasks), kLine,
+  split(a.cols(), std::clamp<Index>(a.cols() / kLongRun, std::min<Index>(tasks, 2), tasks), kLine,
         [&](Index left, Index width) {
-          out.segment(left, width).noalias() += a.middleCols(left, width).transpose() * weights;
+          auto sum = out.segment(left, width);
+          const auto term = [&](Index t) {
+            return weights[t] * a.row(t).segment(left, width).transpose();
+          };
+          // Long rows stream best four at a time, and the last are the likeliest to be cached.
+          Index t = a.rows();
+          for (; t >= 4 && width >= kLongRun; t -= 4)
+            sum += (term(t - 1) + term(t - 2)) + (term(t - 3) + term(t - 4));
+          sum.noalias() += a.block(0, left, t, width).transpose() * weights.head(t);
         });
 }
 

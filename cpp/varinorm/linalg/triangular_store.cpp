@@ -20,7 +20,9 @@ constexpr Index kLeastBlock = 6;
 constexpr Index kThreadedRowsFrom = kLanes == 8 ? 320 : 256;
 
 // The O(capacity * d) work on each row must stay small beside its d^2.
-Index capacity_for(Index dimension) { return dimension <= 768 ? 24 : InverseFactor::kMostUpdates; }
+Index capacity_for(Index dimension) {
+  return dimension <= 128 ? 16 : dimension <= 768 ? 24 : InverseFactor::kMostUpdates;
+}
 
 // out = -sum gain_t (p_t . x) p_t, four rows at a time while they are in cache.
 void correct(const Matrix& directions, Index count, const double* gains, const double* x,
@@ -216,20 +218,25 @@ void TriangularStore::solve(const VectorView& b, VectorSpan out) const {
   out = solution_.head(dimension_);
 }
 
-// An update of weight 0 changes nothing, and still yields its direction.
 void TriangularStore::solve_rows(MatrixSpan rows) {
-  for (Index done = 0, count; done < rows.rows(); done += count) {
-    count = rows_taken(rows.rows() - done);
-    if (count == 1) {
-      solve(rows.row(done).transpose(), rows.row(done).transpose());
-      continue;
-    }
-    const Index first = pending_;
-    whiten(rows.middleRows(done, count), false);
-    weights_.segment(first, count).setZero();
-    fold(first + count);
-    rows.middleRows(done, count) = directions_.block(first, 0, count, dimension_);
+  if (rows.rows() < kLeastBlock) {
+    for (auto row : rows.rowwise()) solve(row.transpose(), row.transpose());
+    return;
   }
+  fold(pending_);
+  const Index blocks = ceil_div(rows.rows(), capacity_);
+  const auto solve_block = [&](Index i) {
+    auto block = rows.middleRows(i * capacity_, std::min(capacity_, rows.rows() - i * capacity_));
+    Matrix columns = Matrix::Zero(factor_.size(), round_up(block.rows(), kLine));
+    Matrix whitened(columns.rows(), columns.cols());
+    transpose(columns.topLeftCorner(dimension_, block.rows()), block);
+    for (Index part = 0; part < factor_.parts(); ++part) factor_.whiten(part, columns, whitened);
+    whitened.array().colwise() *= factor_.diagonal().array();
+    factor_.multiply_transposed(whitened, columns);
+    transpose(block, columns.topLeftCorner(dimension_, block.rows()));
+  };
+  if (factor_.size() * rows.size() > 400'000) return parallel_for(blocks, solve_block);
+  for (Index i = 0; i < blocks; ++i) solve_block(i);
 }
 
 // M = W^-1 (D^-1 + sum c_t f_t f_t') W'^-1
