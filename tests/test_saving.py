@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import varinorm as vn
 from streams import NORMS, assert_close, noisy, wild
-from varinorm import _core
+from varinorm import _core, _files
 
 KINDS = [{"norm": norm} for norm in [*NORMS, "combined"]]
 KINDS += [{"norm": norm, "sketch": 4} for norm in ("full", "adagrad")]
@@ -52,6 +52,11 @@ def members(path):
 def rewrite(path, arrays):
     with open(path, "wb") as stream:
         np.savez(stream, **arrays)
+
+
+def set_field(path, name, value):
+    kind, header, arrays = _files.read(path)
+    _files.write(path, kind, header, {**arrays, name: np.asarray(value)})
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
@@ -129,7 +134,7 @@ def test_a_newer_format_is_refused(saved):
     ],
 )
 def test_an_inconsistent_field_is_named(saved, name, value):
-    rewrite(saved, {**members(saved), name: value})
+    set_field(saved, name, value)
     with pytest.raises(ValueError, match=f"field '{name}'"):
         vn.load(saved)
 
@@ -138,7 +143,7 @@ def test_a_state_of_nans_fails_with_an_error(tmp_path):
     learner, path = vn.Learner(3, domain=vn.Ball(1), start=[2, 0, 0]), tmp_path / "model"
     learner.run(noisy(5, 3))
     learner.save(path)
-    rewrite(path, {**members(path), "norm.theta": np.full((1, 3), np.nan)})
+    set_field(path, "norm.theta", np.full((1, 3), np.nan))
     with pytest.raises(RuntimeError, match="overflowed"):
         vn.load(path).run(noisy(5, 3))
 
@@ -152,7 +157,7 @@ class Trap:
 
 
 def test_loading_runs_no_code(saved, tmp_path):
-    rewrite(saved, {**members(saved), "rounds": np.array([Trap(tmp_path / "sprung")])})
+    rewrite(saved, {**members(saved), "packed": np.array([Trap(tmp_path / "sprung")])})
     with pytest.raises(ValueError, match="damaged"):
         vn.load(saved)
     assert not (tmp_path / "sprung").exists()

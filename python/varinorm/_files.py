@@ -1,12 +1,14 @@
 """The model file: a NumPy archive of plain arrays under a JSON header. See docs/file-format.md."""
 
 import json
+import math
 import os
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -14,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORMAT = 1
+_SMALL = 1024  # arrays up to this size share a member, since each member costs 0.1 ms
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
@@ -52,8 +55,20 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
 
 def write(path: PathLike, kind: str, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
     """Save atomically. `header` must be JSON, and the arrays must hold no objects."""
-    text = json.dumps({"varinorm": FORMAT, "kind": kind, "arrays": sorted(arrays), "model": header})
-    members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    small = {name: a for name, a in arrays.items() if a.size <= _SMALL and a.dtype == np.float64}
+    large = {name: a for name, a in arrays.items() if name not in small}
+    top = {
+        "varinorm": FORMAT,
+        "kind": kind,
+        "arrays": sorted(large),
+        "packed": {name: array.shape for name, array in small.items()},
+        "model": header,
+    }
+    members = {
+        "header": np.frombuffer(json.dumps(top).encode(), np.uint8),
+        "packed": np.concatenate([[], *small.values()], axis=None),
+        **large,
+    }
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -75,6 +90,16 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
     return array
 
 
+def _unpack(numbers: NDArray[Any], shapes: Mapping[str, list[int]]) -> Arrays:
+    ends = [0, *accumulate(map(math.prod, shapes.values()))]
+    if numbers.shape != (ends[-1],):
+        raise ValueError("the packed arrays do not match their shapes")
+    return {
+        name: numbers[start:end].reshape(shape)
+        for (name, shape), (start, end) in zip(shapes.items(), pairwise(ends), strict=True)
+    }
+
+
 def read(path: PathLike) -> tuple[str, Header, Arrays]:
     """Return (kind, header, arrays). Every member's checksum is tested, and no code is run."""
     with open(path, "rb") as stream:
@@ -84,6 +109,7 @@ def read(path: PathLike) -> tuple[str, Header, Arrays]:
                 version = top["varinorm"]
                 if version == FORMAT:
                     arrays = {name: _read_member(archive, name) for name in top["arrays"]}
+                    arrays |= _unpack(_read_member(archive, "packed"), top["packed"])
                     return str(top["kind"]), dict(top["model"]), arrays
         except Exception as error:  # damage surfaces as almost any exception
             raise ValueError(f"{path} is damaged, or is not a varinorm model: {error}") from None

@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "varinorm/linalg/pool.h"
+
 namespace varinorm {
 namespace {
 
@@ -47,11 +49,19 @@ const Projection& Learner::projection() {
 void Learner::point(VectorSpan out) {
   if (domain_) {
     out = projection().point;
-  } else if (has_start_) {
-    out = start_ + multiplier() * leader();
-  } else {
-    out = (multiplier() * leader().array()) + 0.0;  // adding 0 turns -0 into 0
+    return;
   }
+  const double scale = multiplier();
+  const Vector& direction = leader();
+  sum_over_stretches(dimension(), [&](Index first, Index size) {
+    const auto offset = scale * direction.segment(first, size);
+    if (has_start_) {
+      out.segment(first, size) = start_.segment(first, size) + offset;
+    } else {
+      out.segment(first, size) = offset.array() + 0.0;  // adding 0 turns -0 into 0
+    }
+    return 0;
+  });
 }
 
 void Learner::play(const Rows& gradients, double* losses, double* points) {

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "varinorm/linalg/pool.h"
+
 namespace varinorm {
 
 void Rows::copy(Index t, double scale, VectorSpan out) const {
@@ -25,8 +27,13 @@ double Rows::dot(Index t, const VectorView& other) const {
 
 double Rows::checked_length(Index t, const char* name) const {
   const auto squares = [&](double scale) {
-    if (!sparse())
-      return with_dense(t, [&](const auto& row) { return (scale * row).squaredNorm(); });
+    if (!sparse()) {
+      return with_dense(t, [&](const auto& row) {
+        return sum_over_stretches(width_, [&](Index first, Index size) {
+          return (scale * row.segment(first, size)).squaredNorm();
+        });
+      });
+    }
     double sum = 0;
     for_each(t, [&](Index, double value) { sum += (scale * value) * (scale * value); });
     return sum;

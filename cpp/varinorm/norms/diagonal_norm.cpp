@@ -1,6 +1,5 @@
 #include "varinorm/norms/diagonal_norm.h"
 
-#include <array>
 #include <cmath>
 
 #include "varinorm/linalg/memory.h"
@@ -35,23 +34,20 @@ std::optional<Vector> DiagonalNorm::diagonal() const {
 // each array is read from memory once, and adds up the pairs of sums that it returns.
 template <class Visit>
 Eigen::Array2d DiagonalNorm::sum_over_pieces(const Visit& visit) const {
-  constexpr Index kPiece = 512, kMostParts = 8;
-  const Index parts = std::clamp<Index>(dimension() / 8192, 1, kMostParts);
-  const Index size = round_up(ceil_div(dimension(), parts), kPiece);
-  std::array<Eigen::Array2d, kMostParts> sums;
-  parallel_for(parts, [&](Index part) {
-    Eigen::Matrix<double, kPiece, 1> buffer;
-    Eigen::Array2d sum(0, 0);
-    const Index end = std::min(dimension(), (part + 1) * size);
-    for (Index first = part * size; first < end; first += kPiece) {
-      auto entries = buffer.head(std::min(kPiece, end - first));
-      previewed_->columns(first, entries.size()).copy(0, scale_, entries);
-      sum += visit(first, entries);
-    }
-    sums[part] = sum;
-  });
-  for (Index part = 1; part < parts; ++part) sums[0] += sums[part];
-  return sums[0];
+  constexpr Index kPiece = 512;
+  return sum_over_stretches(
+      dimension(),
+      [&](Index begin, Index size) {
+        Eigen::Matrix<double, kPiece, 1> buffer;
+        Eigen::Array2d sum(0, 0);
+        for (Index first = begin; first < begin + size; first += kPiece) {
+          auto entries = buffer.head(std::min(kPiece, begin + size - first));
+          previewed_->columns(first, entries.size()).copy(0, scale_, entries);
+          sum += visit(first, entries);
+        }
+        return sum;
+      },
+      adaptive_);
 }
 
 std::span<const Outlook> DiagonalNorm::preview(const Rows& gradients, double scale) {
