@@ -56,6 +56,34 @@ def test_a_column_that_changes_its_unit_for_good_is_survived(seed):
     assert losses(progressive(X, y), y)[4000:].mean() < 10 * 0.25
 
 
+@pytest.mark.parametrize("share", [0.03, 0.4])
+def test_a_column_that_idles_with_jitter_between_real_values_is_learned(share):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 3))
+    X[:, 0] = np.where(rng.random(6000) < share, X[:, 0], 1e-7 * X[:, 0])
+    y = X.sum(axis=1) + 0.1 * rng.normal(size=6000)
+    assert losses(fitted(X, y).scores(X), y).mean() < 1.1 * 0.1**2
+
+
+def test_rare_glitches_are_screened_however_many_there_are():
+    X, y = stream(40000, 3)
+    dirty = X.copy()
+    dirty[500::1000, 0] = 1e20
+    assert losses(fitted(dirty, y).scores(X), y).mean() < 1.02 * 0.25
+
+
+@pytest.mark.parametrize("sketch", [2, 64])
+def test_a_sketch_survives_columns_that_outgrow_their_units(sketch):
+    X, y = stream(3000, 10)
+    X[:, :2] = np.exp(np.linspace(0, 25, 3000))[:, None]
+    model = fitted(X[:1500], y[:1500], stationary=False, sketch=sketch)
+    for t in range(1500, 3000):
+        row = slice(t, t + 1)
+        expected = model.scores(X[row])
+        np.testing.assert_allclose(continued(model, X[row], y[row]), expected, atol=1e-6)
+    assert losses(model.scores(X), y).mean() < y.var()
+
+
 @each_form
 @each_task
 def test_units_and_offsets_change_nothing(options, classes):

@@ -7,8 +7,9 @@ namespace {
 
 // A cell is wild beyond this multiple of the reach. Spikes that recur are part of the data, so each
 // of the first few wild cells widens the limit 16-fold, and an unbroken run of them is admitted.
+// So are 16 that come at a rate above 1 in 256, unless they would wipe out the column's unit.
 constexpr double kWildRatio = 32;
-constexpr int kMostStrikes = 3, kLongestRun = 16;
+constexpr int kMostStrikes = 3, kLongestRun = 16, kAlarmStep = 256, kMostAlarm = 16 * kAlarmStep;
 
 // The first few sightings differ widely by chance. The very first has nothing to be compared with,
 // and counts as wild once the next two are both this much smaller.
@@ -72,13 +73,15 @@ bool ColumnScale::admit_unusual(double size, int settling) {
   const double limit =
       reach * (sightings < std::min(kEarlySightings, settling) ? kEarlyWildRatio : kWildRatio);
   if (units > limit) {
-    if (units > limit * (1 << 4 * strikes) && ++run < kLongestRun) {
+    if (units <= kMostReach) alarm += kAlarmStep;
+    if (units > limit * (1 << 4 * strikes) && ++run < kLongestRun && alarm < kMostAlarm) {
       if (strikes < kMostStrikes) ++strikes;
       return false;
     }
-    strikes = 0;
+    alarm = strikes = 0;
   }
   run = 0;
+  alarm -= alarm > 0;
   suspect = false;
   const bool settling_upward = sightings < settling && units > kSlack;
   if (settling_upward || units > kMostReach) {

@@ -11,7 +11,7 @@
 
 namespace varinorm {
 
-struct ColumnScale {
+struct alignas(32) ColumnScale {
   static constexpr int kFeatureSightings = 24, kTargetSightings = 2;
 
   // From a column's first cells, which it reorders. `zeros` more cells are 0.
@@ -27,6 +27,7 @@ struct ColumnScale {
   void count_ordinary(double deviation, int settling) {
     sightings += (deviation != 0) & (sightings < settling);
     run *= deviation == 0;
+    alarm -= (deviation != 0) & (alarm > 0);
   }
 
   // Takes note of a deviation from the centre, and returns whether it is fit to learn from.
@@ -51,6 +52,7 @@ struct ColumnScale {
   double centre = 0;
   double inverse = 1;          // 1 / unit
   float reach = 1;             // the largest deviation admitted, in units
+  std::int32_t alarm = 0;      // each wild cell raises it, and each other sighting lowers it by 1
   std::uint8_t sightings = 0;  // counted until the unit is final
   std::uint8_t strikes = 0;    // wild cells since the reach last jumped
   std::uint8_t run = 0;        // wild cells since the last admitted sighting

@@ -70,7 +70,7 @@ void require_room(const ModelOptions& options, Layout layout, Index features, In
   const double matrix =
       layout == Layout::kDense ? width / 2 : 4 * static_cast<double>(sketch_size(options, layout));
   const auto copies = static_cast<double>(outputs);
-  const double each = (options.mixes() ? matrix : copies * matrix) + (kSeats + 2) * copies + 5;
+  const double each = (options.mixes() ? matrix : copies * matrix) + (kSeats + 2) * copies + 6;
   require_memory(width * each, features,
                  layout == Layout::kDiagonal
                      ? "use fewer features or classes"
@@ -98,7 +98,8 @@ std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout, cons
     } else {
       store = std::make_unique<TriangularStore>(dimension, scaler.floor());
     }
-    form = std::make_unique<StoreForm>(scaler, loss, outputs, std::move(store));
+    form = std::make_unique<StoreForm>(scaler, loss, outputs, std::move(store),
+                                       options.domain != nullptr);
   }
   if (!options.domain) return form;
   return std::make_unique<ConstrainedForm>(std::move(form), *options.domain, scaler);

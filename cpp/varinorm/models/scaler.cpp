@@ -36,6 +36,7 @@ void transfer_columns(const Archive& archive, std::span<ColumnScale> columns) {
   field("sightings", &ColumnScale::sightings, 0, 255);
   field("strikes", &ColumnScale::strikes, 0, 7);
   field("run", &ColumnScale::run, 0, 255);
+  field("alarm", &ColumnScale::alarm, 0, 1 << 20);
   field("suspect", &ColumnScale::suspect, 0, 1);
 }
 
@@ -130,8 +131,9 @@ void Scaler::mirror(Index i) {
   const ColumnScale& column = columns_[i];
   centres_[i] = column.centre;
   inverses_[i] = column.inverse;
-  limits_[i] =
-      column.sightings >= ColumnScale::kFeatureSightings && column.run == 0 ? column.reach : 0;
+  limits_[i] = column.sightings >= ColumnScale::kFeatureSightings && column.run + column.alarm == 0
+                   ? column.reach
+                   : 0;
 }
 
 bool Scaler::within_limits(const Rows& rows, Index t) {
@@ -216,9 +218,8 @@ bool Scaler::upset_by(const Rows& rows, Index t, double target) {
 void Scaler::prefetch(const Rows& rows, Index t) const {
   if (!rows.sparse()) return;
   rows.for_each(t, [&](Index i, double) {
-    __builtin_prefetch(&columns_[i].centre);
-    __builtin_prefetch(&columns_[i].suspect);  // a column may straddle two cache lines
-    asm volatile("");                          // or GCC deletes the loop, as having no effect
+    __builtin_prefetch(&columns_[i]);
+    asm volatile("");  // or GCC deletes the loop, as having no effect
   });
 }
 

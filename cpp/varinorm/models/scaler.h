@@ -78,6 +78,8 @@ class Scaler {
 
   int sightings(Index i) const { return columns_[i].sightings; }  // until its unit is final
 
+  double reach(Index i) const { return columns_[i].reach; }  // the largest |z| so far
+
   // The discount on the coefficient of a barely seen column, where its cells had none.
   double credence(Index i) const { return restates_ ? credence(columns_[i], doubt()) : 1; }
 

@@ -9,10 +9,11 @@ namespace varinorm {
 using simd::line;
 
 StoreForm::StoreForm(const Scaler& scaler, const Loss& loss, Index outputs,
-                     std::unique_ptr<RowStore> store)
+                     std::unique_ptr<RowStore> store, bool projected)
     : MixtureForm(scaler, loss, outputs),
       store_(std::move(store)),
-      dense_(dynamic_cast<TriangularStore*>(store_.get())) {
+      dense_(dynamic_cast<TriangularStore*>(store_.get())),
+      projected_(projected) {
   theta_.setZero(dense_ ? 0 : dimension_, outputs);
   floors_.setConstant(dimension_, scaler.floor());
 }
@@ -30,7 +31,13 @@ void StoreForm::learn(Batch& batch) {
     slopes_.resize(batch.count(), outputs());
   }
   const Index review = next_review();
-  for (Index done = 0; done < batch.count();) done += learn_block(batch, done);
+  for (Index done = 0; done < batch.count();) {
+    if (const Index offered = dense_ ? batch.count() - done : rows_within_floors(batch, done)) {
+      done += learn_block(batch, done, offered);
+    } else {
+      learn_under_higher_floors(batch, done++);
+    }
+  }
   if (committee_.rounds() == review) review_floors();
 }
 
@@ -40,8 +47,8 @@ double StoreForm::restate(Index coordinate, double ratio) {
   return floors_[coordinate] * (1 - 1 / (ratio * ratio));
 }
 
-Index StoreForm::learn_block(Batch& batch, Index first) {
-  const Index opened = store_->open(batch.dense.middleRows(first, batch.count() - first));
+Index StoreForm::learn_block(Batch& batch, Index first, Index offered) {
+  const Index opened = store_->open(batch.dense.middleRows(first, offered));
   const auto rows = batch.dense.middleRows(first, opened);
   const Index width = stored_.cols();
   scores_.topRows(opened).setZero();

@@ -12,7 +12,9 @@ namespace varinorm {
 
 class StoreForm final : public MixtureForm {
  public:
-  StoreForm(const Scaler& scaler, const Loss& loss, Index outputs, std::unique_ptr<RowStore> store);
+  // `projected` if points will be projected in the norm of M.
+  StoreForm(const Scaler& scaler, const Loss& loss, Index outputs, std::unique_ptr<RowStore> store,
+            bool projected);
 
   Index begin_batch() override;
   void learn(Batch& batch) override;
@@ -28,13 +30,16 @@ class StoreForm final : public MixtureForm {
   void merge(Form& other, const CoordinateChange& change) override;
 
  private:
-  Index learn_block(Batch& batch, Index first);
+  Index learn_block(Batch& batch, Index first, Index offered);
   void play(const Example& example, Index t, double* prediction, double& curvature);
   void solve_leaders();  // after a sketch has changed M between rows
 
   Index next_review() const;
   void review_floors();
   bool rescale_floors(const Vector& part);
+  Vector least_floors() const;
+  Index rows_within_floors(const Batch& batch, Index first) const;
+  void learn_under_higher_floors(Batch& batch, Index t);
   Vector solved(const Vector& b) const;
 
   void append(const MatrixView& rows);
@@ -50,9 +55,10 @@ class StoreForm final : public MixtureForm {
 
   std::unique_ptr<RowStore> store_;
   TriangularStore* dense_;  // the same store, or null for a sketch
-  Matrix theta_;            // a column for each output; kept for a sketch only
-  Vector floors_;           // the part of M's diagonal that is not data
-  double misfit_ = 0;       // the least value of the quadratic that seat 0 minimises
+  bool projected_;
+  Matrix theta_;       // a column for each output; kept for a sketch only
+  Vector floors_;      // the part of M's diagonal that is not data
+  double misfit_ = 0;  // the least value of the quadratic that seat 0 minimises
 
   Matrix scores_, steps_, slopes_;  // scratch: a row for each row of a block
 };

@@ -8,13 +8,19 @@
 namespace varinorm {
 namespace {
 
-// As shares of the first floor. A dense M is rounded at about 1e-13 of it; a sketch's solves lose
-// as many digits as its floor has fallen.
-constexpr double kLeastDenseFloor = 0x1p-33, kLeastSketchFloor = 0x1p-20;
+// As shares of the first floor. A dense M is rounded at about 1e-13 of it. A sketch's solves, and
+// projections, lose as many digits as a cell's square exceeds its floor, and need more caution.
+constexpr double kLeastFloor = 0x1p-33, kLeastCautiousFloor = 0x1p-20;
+constexpr double kMostSquareOverFloor = 1e8;
 constexpr double kMostRegressionFloor = 64;
 
 // Each change uncovers weaker directions, and so fresh evidence.
 constexpr int kMostChanges = 4;
+
+auto needed_floors(const Batch& batch, Index t) {
+  return batch.examples[t].weight / kMostSquareOverFloor *
+         batch.dense.row(t).transpose().array().square();
+}
 
 }  // namespace
 
@@ -42,13 +48,14 @@ bool StoreForm::rescale_floors(const Vector& part) {
   const double highest = part.maxCoeff();
   if (highest == 0) return false;
   const bool classifies = loss().classifies();
-  const double least = (dense_ ? kLeastDenseFloor : kLeastSketchFloor) * scaler_.floor();
+  const Vector least = least_floors();
+  const double deepest = (part.array() > 0).select(least.cwiseQuotient(floors_), 1).minCoeff();
   const double most = (classifies ? 1 : kMostRegressionFloor) * scaler_.floor();
   Matrix points(outputs(), dimension_);
   for (Index k = 0; k < outputs(); ++k) points.row(k) = stored().col(k * kSeats);
   const Misfit misfit{misfit_, classifies ? 0 : static_cast<double>(committee_.rounds())};
-  const double factor = likeliest_factor(
-      *store_, part, points, misfit, {least / highest, scaler_.floor() / highest, most / highest});
+  const double factor = likeliest_factor(*store_, part, points, misfit,
+                                         {deepest, scaler_.floor() / highest, most / highest});
   if (factor == 1) return false;
 
   // Seat 0 becomes the minimum under the new floors. The others keep their own points where the
@@ -72,6 +79,36 @@ bool StoreForm::rescale_floors(const Vector& part) {
   }
   restart_bettor();  // its norms must only grow
   return true;
+}
+
+Vector StoreForm::least_floors() const {
+  const bool cautious = !dense_ || projected_;
+  Vector least = Vector::Constant(dimension_,
+                                  (cautious ? kLeastCautiousFloor : kLeastFloor) * scaler_.floor());
+  for (Index i = 1; cautious && i < dimension_; ++i)
+    least[i] = std::max(least[i], std::pow(scaler_.reach(i - 1), 2) / kMostSquareOverFloor);
+  return least.cwiseMin(floors_);
+}
+
+// For a sketch: how many rows from `first` on have floors high enough for their cells.
+Index StoreForm::rows_within_floors(const Batch& batch, Index first) const {
+  Index end = first;
+  while (end < batch.count() && (needed_floors(batch, end) - floors_.array()).maxCoeff() <= 0)
+    ++end;
+  return end - first;
+}
+
+// Raising the floors moves the bettor, so the row's prediction is taken first.
+void StoreForm::learn_under_higher_floors(Batch& batch, Index t) {
+  Vector prediction(outputs());
+  for (Index k = 0; k < outputs(); ++k) prediction[k] = point(k).dot(batch.dense.row(t));
+  const Vector rise =
+      (needed_floors(batch, t) > floors_.array()).select(4 * needed_floors(batch, t), 0);
+  store_->add_to_diagonal(rise);
+  floors_ += rise;
+  solve_leaders();
+  learn_block(batch, t, 1);
+  batch.predictions.row(t) = prediction;
 }
 
 Vector StoreForm::solved(const Vector& b) const {
