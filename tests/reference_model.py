@@ -19,6 +19,9 @@ class Mixer:
         regrets = regrets * limit / max(np.abs(regrets).max(), limit)
         self.regrets = np.maximum(self.regrets + regrets, 0)
         self.squares += regrets**2
+        self.weigh()
+
+    def weigh(self):
         most = self.squares[:6].max() + 1e-12
         claims = self.regrets.copy()
         claims[0] += 1e-6 * np.sqrt(most)
@@ -144,7 +147,14 @@ class Committee:
         self.newton = minimum + (self.newton - self.newton[0]) @ settled
         self.matrix, self.floor = lowered, factors[best] * self.floor
         self.betting = Betting(self.average.shape, self.endowment)
+        self.mixer.regrets[7] = 0
+        self.mixer.weigh()
         self.misfit -= falls[best]
+        if not self.classes:
+            gaps = (self.newton - minimum)[:, 0]
+            share = min(np.sqrt(4 * self.misfit / np.sum(gaps @ lowered * gaps, 1).max()), 1)
+            self.newton = minimum + share * (self.newton - minimum)
+            self.average = minimum + share * (self.average - minimum)
 
     def fade_regrets(self, slope_squares):
         self.epoch.append(slope_squares)

@@ -65,6 +65,21 @@ def test_a_column_that_idles_with_jitter_between_real_values_is_learned(share):
     assert losses(fitted(X, y).scores(X), y).mean() < 1.1 * 0.1**2
 
 
+def test_heavy_tails_do_not_make_the_first_predictions_explode():
+    rng = np.random.default_rng(0)
+    first_losses = []
+    for _ in range(100):
+        X, y = np.exp(2 * rng.normal(size=(27, 10))), rng.normal(size=27)
+        first_losses.append(losses(progressive(X, y), y)[3:].mean())
+    assert np.median(first_losses) < 2
+
+
+@pytest.mark.parametrize("rows", [8, 10, 20, 32])
+def test_a_toy_line_is_found(rows):
+    X = np.arange(rows, dtype=float)[:, None]
+    np.testing.assert_allclose(fitted(X, 2 * X[:, 0] + 1).coef, 2, rtol=0.01)
+
+
 def test_rare_glitches_are_screened_however_many_there_are():
     X, y = stream(40000, 3)
     dirty = X.copy()

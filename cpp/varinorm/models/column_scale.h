@@ -14,7 +14,7 @@ namespace varinorm {
 struct alignas(32) ColumnScale {
   static constexpr int kFeatureSightings = 24, kTargetSightings = 2;
 
-  // From a column's first cells, which it reorders. `zeros` more cells are 0.
+  // From a column's first cells, which it leaves as sorted deviations. `zeros` more cells are 0.
   static ColumnScale calibrated(std::span<double> cells, std::size_t zeros, bool centred,
                                 int settling);
 

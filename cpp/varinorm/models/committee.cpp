@@ -192,6 +192,7 @@ void Committee::bet(const double* stored, double dual, double weight, double* st
 
 void Committee::restart_bettor() {
   stake_.reset();
+  mixer_.forget(kBettor);
   theta_dual_squared_ = 0;
 }
 

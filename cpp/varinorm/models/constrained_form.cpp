@@ -31,7 +31,7 @@ void ConstrainedForm::prepare() {
   if (projected_) return;
   for (Index k = 0; k < points_.rows(); ++k) {
     Vector point = free_->point(k);
-    for (Index i = 0; i < scaler_.features(); ++i) point[i + 1] *= scaler_.credence(i);
+    for (Index i = 0; i < scaler_.features(); ++i) point[i + 1] *= free_->credence(i);
     points_.row(k) = domains_[k]->project(point, *free_).point;
     coefficients_.row(k) = domains_[k]->coefficients();
   }

@@ -9,6 +9,9 @@
 namespace varinorm {
 namespace {
 
+// Up to this width, starting again costs so little that it is done after each of the first rows.
+constexpr Index kNarrow = 256;
+
 // Checks what the members' constructors take for granted.
 Layout checked_layout(const ModelOptions& options, Index features, Index classes) {
   options.check();
@@ -133,11 +136,13 @@ void LinearModel::learn_row(const Lesson& lesson, Index t) {
 void LinearModel::catch_up() {
   if (caught_up_ >= first_.count()) return;
   const Rows rows = first_.rows(features());
-  const Index calibration = first_.calibration_count();
+  const Index calibration = features() <= kNarrow ? first_.count() : first_.calibration_count();
   if (calibration > calibrated_on_) {
     const auto count = static_cast<std::size_t>(calibration);
+    // A stream goes on to predict its next row; shuffled rows may be all that there are.
+    const bool wary = calibration < FirstRows::kEnough && !stationary_;
     scaler_.calibrate(rows.slice(0, calibration), std::span(first_.targets).first(count),
-                      std::span(first_.weights).first(count));
+                      std::span(first_.weights).first(count), wary);
     form_->restart();
     calibrated_on_ = calibration;
     brief_scaler();

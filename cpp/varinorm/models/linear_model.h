@@ -1,8 +1,9 @@
 // A linear model that learns from raw rows in one pass. It checks its input, takes the rows through
 // the scaler to its form, and gives the result back in the user's units.
 //
-// The scaler is calibrated on the first 1, 3, 9 and 27 rows. Each time the model starts again and
-// replays them, so that no single row fixes a centre or a unit.
+// The scaler is calibrated on the first 27 rows, and before that on those so far (1, 3 or 9 of
+// them, if they are wide). Each time the model starts again and replays them, so that no single row
+// fixes a centre or a unit.
 #pragma once
 
 #include "varinorm/linalg/interrupt.h"

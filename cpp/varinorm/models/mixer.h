@@ -22,10 +22,13 @@ class Mixer {
     if (size > limit) regrets *= std::sqrt(limit / size);
     regrets_ = (regrets_ + regrets).max(0.0) * eligible;
     squares_ += regrets.square();
-    // The first expert's small head start outweighs regrets that are only rounding errors.
-    const double most = squares_.head<kSteady>().maxCoeff() + kLeastSquares;
-    const Lanes claims = (regrets_ + only(0) * (1e-6 * std::sqrt(most))) / (squares_ + 1e-6 * most);
-    weights_ = claims / claims.sum();
+    weigh();
+  }
+
+  // For an expert that has started again.
+  void forget(Index expert) {
+    regrets_[expert] = 0;
+    weigh();
   }
 
   // As if all regrets so far had been this share of what they were.
@@ -53,6 +56,13 @@ class Mixer {
   // flatten the others' weights.
   static constexpr int kSteady = 6;
   static constexpr double kLeastSquares = 1e-12;
+
+  // The first expert's small head start outweighs regrets that are only rounding errors.
+  void weigh() {
+    const double most = squares_.head<kSteady>().maxCoeff() + kLeastSquares;
+    const Lanes claims = (regrets_ + only(0) * (1e-6 * std::sqrt(most))) / (squares_ + 1e-6 * most);
+    weights_ = claims / claims.sum();
+  }
 
   Lanes weights_ = only(0), regrets_ = Lanes::Zero(), squares_ = Lanes::Zero();
 };

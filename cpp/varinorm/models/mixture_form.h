@@ -14,11 +14,16 @@ class MixtureForm : public Form, public Metric {
 
   void prepare() final { blend_ = committee_.blend(); }
   double coefficient(Index feature, Index output) const final {
-    return blended(feature + 1, output) * scaler_.coefficient_unit(feature) *
-           scaler_.credence(feature);
+    return blended(feature + 1, output) * scaler_.coefficient_unit(feature) * credence(feature);
   }
   double score_at_centre(Index output) const final {
     return scaler_.constant() * blended(0, output) + committee_.level(output);
+  }
+
+  // The scaler's discount on a barely seen column, which guards against noise and fades with it.
+  double credence(Index feature) const {
+    const double plain = scaler_.credence(feature);
+    return plain == 1 ? 1 : 1 / (1 + (1 / plain - 1) * std::min(floor_share(feature + 1), 1.0));
   }
 
   // The model's point, with the level in its intercept.
@@ -39,6 +44,7 @@ class MixtureForm : public Form, public Metric {
   virtual bool in_use(Index coordinate) const = 0;
   virtual void transfer_matrix(const Archive& archive, std::span<const Index> used) = 0;
 
+  virtual double floor_share(Index /*coordinate*/) const { return 1; }  // of the first floor
   virtual void restart_bettor();
   virtual void refresh_theta();  // from the leader, as M times it
 

@@ -19,6 +19,15 @@ constexpr double kMostWeight = 1e12, kMostExcess = 32;
 // After a greater leap the earlier cells are too small to matter, and are not restated.
 constexpr double kMostWidening = 1e6;
 
+// What the largest of these ascending deviations would have added to |z|^2, had it come last.
+double overshoot(std::span<const double> sizes) {
+  constexpr double kPlainExcess = 3;
+  const auto last = sizes.rbegin();
+  if (sizes.size() < 3 || last[1] == 0) return 0;
+  const double excess = std::clamp(last[0] / last[1], kPlainExcess, kMostExcess);
+  return excess * excess - kPlainExcess * kPlainExcess;
+}
+
 // Each field is saved for the columns in which it has left its default.
 void transfer_columns(const Archive& archive, std::span<ColumnScale> columns) {
   const ColumnScale blank;
@@ -74,7 +83,7 @@ Scaler::Scaler(Index features, bool regression, bool centred)
 }
 
 void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
-                       std::span<const double> weights) {
+                       std::span<const double> weights, bool wary) {
   const auto count = static_cast<std::size_t>(rows.count());
   mirrored_ = false;
   std::vector<std::pair<Index, double>> cells;
@@ -85,6 +94,7 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
 
   // Every column that has been sighted so far has a cell here.
   std::vector<double> values;
+  double overshoots = 0;
   centred_columns_.clear();
   toy_ = count <= 3;
   mean_excess_ = toy_ && !regression_ ? 1 : kMostExcess;
@@ -97,6 +107,7 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
     columns_[i] = ColumnScale::calibrated(values, count - values.size(), centred_,
                                           ColumnScale::kFeatureSightings);
     if (columns_[i].centre != 0) centred_columns_.push_back(i);
+    overshoots += overshoot(values);
   }
   if (regression_) {
     values.assign(targets.begin(), targets.end());
@@ -116,6 +127,7 @@ void Scaler::calibrate(const Rows& rows, std::span<const double> targets,
     });
   }
   set_row_squares(squares / static_cast<double>(count));
+  early_credence_ = wary ? 1 / (1 + overshoots / std::max(squares, 1.0)) : 1;
 }
 
 double Scaler::floor() const {
@@ -262,6 +274,7 @@ void Scaler::transfer(const Archive& archive) {
   archive.field("row_squares", row_squares_);
   archive.require(row_squares_ >= 1 && std::isfinite(row_squares_), "row_squares");
   archive.field("weight_unit", weight_unit_);
+  archive.field("early_credence", early_credence_);
   archive.field("toy", toy_);
   archive.field("only_ties", only_ties_);
   archive.field("mean_excess", mean_excess_);

@@ -23,9 +23,10 @@ class Scaler {
 
   Index features() const { return static_cast<Index>(columns_.size()); }
 
-  // Starts afresh from these rows, which are sparse.
-  void calibrate(const Rows& rows, std::span<const double> targets,
-                 std::span<const double> weights);
+  // Starts afresh from these rows, which are sparse. A `wary` calibration is on too few to have
+  // seen how far heavy tails reach, and discounts the coefficients if it sees signs of any.
+  void calibrate(const Rows& rows, std::span<const double> targets, std::span<const double> weights,
+                 bool wary);
 
   // The floor of M: a prior under which a typical row's score has a fixed variance.
   double floor() const;
@@ -80,8 +81,11 @@ class Scaler {
 
   double reach(Index i) const { return columns_[i].reach; }  // the largest |z| so far
 
-  // The discount on the coefficient of a barely seen column, where its cells had none.
-  double credence(Index i) const { return restates_ ? credence(columns_[i], doubt()) : 1; }
+  // The discount on the coefficient of a barely seen column, where its cells had none; or on
+  // every coefficient, after a wary calibration.
+  double credence(Index i) const {
+    return restates_ ? credence(columns_[i], doubt()) : early_credence_;
+  }
 
   // The share of rows in which column i has deviated, or 1 where that count has stopped.
   double activity(Index i, double rows) const;
@@ -130,6 +134,7 @@ class Scaler {
     return column.sightings == 2 && !toy_ ? 1 / doubt : 1;
   }
   double mean_excess_ = 1, excesses_ = 0;
+  double early_credence_ = 1;
   bool only_ties_ = true;
   bool toy_ = true;  // calibrated on three rows at most, which must still teach something
 };

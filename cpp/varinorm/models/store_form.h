@@ -37,6 +37,7 @@ class StoreForm final : public MixtureForm {
   Index next_review() const;
   void review_floors();
   bool rescale_floors(const Vector& part);
+  void rein_in_experts();
   Vector least_floors() const;
   Index rows_within_floors(const Batch& batch, Index first) const;
   void learn_under_higher_floors(Batch& batch, Index t);
@@ -48,6 +49,7 @@ class StoreForm final : public MixtureForm {
   void add_to_diagonal(const VectorView& increments) override {
     store_->add_to_diagonal(increments);
   }
+  double floor_share(Index i) const override { return floors_[i] / scaler_.floor(); }
   bool in_use(Index) const override { return true; }
   void transfer_matrix(const Archive& archive, std::span<const Index> used) override;
   void restart_bettor() override;

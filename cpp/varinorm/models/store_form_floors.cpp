@@ -17,6 +17,8 @@ constexpr double kMostRegressionFloor = 64;
 // Each change uncovers weaker directions, and so fresh evidence.
 constexpr int kMostChanges = 4;
 
+constexpr double kWidestGap = 4;  // an expert's squared distance from seat 0, over the misfit
+
 auto needed_floors(const Batch& batch, Index t) {
   return batch.examples[t].weight / kMostSquareOverFloor *
          batch.dense.row(t).transpose().array().square();
@@ -77,8 +79,23 @@ bool StoreForm::rescale_floors(const Vector& part) {
     misfit_ = std::max(misfit_ - pull.dot(seats.col(0) + move), 0.0);
     seats += move * whole_points.matrix().transpose();
   }
+  if (!classifies) rein_in_experts();
   restart_bettor();  // its norms must only grow
   return true;
+}
+
+// What an expert knows beyond seat 0, about drift say, shows in seat 0's misfit. A gap far larger
+// than that is left over from the old floors.
+void StoreForm::rein_in_experts() {
+  auto seats = stored().leftCols<kSeats>();
+  double widest = 0;
+  for (Index seat = 1; seat < Committee::kAverage; ++seat)
+    widest = std::max(widest, squared(seats.col(seat) - seats.col(0)));
+  if (widest <= kWidestGap * misfit_) return;
+  const double share = std::sqrt(kWidestGap * misfit_ / widest);
+  for (Index seat = 1; seat < Committee::kAverage; ++seat)
+    seats.col(seat) = seats.col(0) + share * (seats.col(seat) - seats.col(0));
+  seats.col(Committee::kAverage) *= share;
 }
 
 Vector StoreForm::least_floors() const {
