@@ -5,6 +5,7 @@ index.json that gives each NAME its "task" (binary, multiclass or regression) an
 """
 
 import functools
+import itertools
 import json
 import warnings
 
@@ -19,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import varinorm as vn
+from model_streams import AWKWARD, awkward_columns
 
 VW_UNTUNED = {"VW": "", "VW --coin": "--coin", "VW --OjaNewton": "--OjaNewton"}
 VW_RATES = [0.05, 0.15, 0.5, 1.5, 5, 15, 50, 150, 1e3, 1e4, 1e5]
@@ -175,3 +177,21 @@ def test_final_model(data_sets, report):
                 f"{np.mean(m.predict(X[test]) == y[test]):.1%}" for m in (ours, batch)
             )
         report("final model", row)
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_awkward_columns(report, kind):
+    row = {"columns": kind}
+    for rows, noise in itertools.product([200, 4000], [1, 0.01]):
+        ratios = []
+        for random in map(np.random.default_rng, range(9)):
+            X, plain = awkward_columns(kind, random, rows + 4000)
+            y = plain @ random.normal(size=plain.shape[1]) + noise * random.normal(size=len(X))
+            batch = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-8, 3, 12)))
+            own, best = (
+                np.mean((model.fit(X[:rows], y[:rows]).predict(X[rows:]) - y[rows:]) ** 2)
+                for model in (vn.OnlineRegressor(), batch)
+            )
+            ratios.append(own / best)
+        row[f"{rows:,} rows, noise {noise}"] = f"{np.median(ratios):.2f}"
+    report("awkward columns", row)

@@ -25,6 +25,23 @@ def stream(rows, width, classes=0, noise=0.5, seed=0):
     return X, np.argmax(scores + noise * rng.gumbel(size=scores.shape), axis=1).astype(float)
 
 
+AWKWARD = ["nearly equal", "heavy-tailed", "sparse measurements", "categories", "powers"]
+
+
+def awkward_columns(kind, rng, rows):
+    """Columns, and the well-conditioned ones with the same span, on which the signal is spread."""
+    plain = rng.normal(size=(rows, 20))
+    if kind == "nearly equal":
+        return plain[:, :1] + np.r_[0, np.full(19, 1e-3)] * plain, plain
+    X = {
+        "heavy-tailed": np.exp(plain),
+        "sparse measurements": np.exp(plain) * (rng.random(plain.shape) < 0.02),
+        "categories": np.eye(20)[np.minimum(rng.zipf(1.5, rows), 20) - 1],
+        "powers": np.vander(3 + 3 * np.tanh(plain[:, 0]), 5),
+    }[kind]
+    return X, X
+
+
 def new_model(width, classes=0, domain=None, **options):
     options.setdefault("loss", "logistic" if classes else "squared")
     return LinearModel(width, classes, domain=domain and domain._core(), **options)

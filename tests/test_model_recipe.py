@@ -6,7 +6,7 @@ import scipy.sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import reference_model
-from model_streams import fitted, losses, progressive, stream
+from model_streams import AWKWARD, awkward_columns, fitted, losses, progressive, stream
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
@@ -112,24 +112,8 @@ def test_rare_measurements_do_not_make_predictions_explode():
     assert losses(progressive(X, y, norm="diagonal"), y).mean() < 0.5 * y.var()
 
 
-def awkward_columns(kind, rng, rows):
-    """Columns, and the well-conditioned ones with the same span, on which the signal is spread."""
-    plain = rng.normal(size=(rows, 20))
-    if kind == "nearly equal":
-        return plain[:, :1] + np.r_[0, np.full(19, 1e-3)] * plain, plain
-    X = {
-        "heavy-tailed": np.exp(plain),
-        "sparse measurements": np.exp(plain) * (rng.random(plain.shape) < 0.02),
-        "categories": np.eye(20)[np.minimum(rng.zipf(1.5, rows), 20) - 1],
-        "powers": np.vander(3 + 3 * np.tanh(plain[:, 0]), 5),
-    }[kind]
-    return X, X
-
-
 @pytest.mark.parametrize("noise", [1, 0.01])
-@pytest.mark.parametrize(
-    "kind", ["nearly equal", "heavy-tailed", "sparse measurements", "categories", "powers"]
-)
+@pytest.mark.parametrize("kind", AWKWARD)
 def test_precise_signals_in_awkward_columns_reach_least_squares(kind, noise):
     rng = np.random.default_rng(0)
     X, plain = awkward_columns(kind, rng, 8000)
