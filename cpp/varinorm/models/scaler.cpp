@@ -16,7 +16,7 @@ constexpr double kInterceptFloor = 0.25;
 
 constexpr double kMostWeight = 1e12, kMostExcess = 32;
 
-// After a greater leap the earlier cells are too small to matter, and are not restated.
+// A greater leap is taken for a change of measure, and the earlier cells are not restated.
 constexpr double kMostWidening = 1e6;
 
 // What the largest of these ascending deviations would have added to |z|^2, had it come last.

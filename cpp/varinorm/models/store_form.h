@@ -1,6 +1,7 @@
 // The committee on a full matrix, dense or sketched, at the speed of the store's blocks: the
 // experts' scores for a block are one product, the rounds update them through the store's
-// couplings, and one more product moves the coefficients.
+// couplings, and one more product moves the coefficients. store_form_floors.cpp adapts the floors
+// of M, and store_form_merge.cpp merges two models.
 #pragma once
 
 #include <memory>
