@@ -15,7 +15,7 @@ constexpr double kLeastHidden = 1e-11;
 // Twice the logarithm of the Bayes factor that counts as clear. A small change needs more for each
 // entry, to be worth its O(d^3).
 constexpr double kClearEvidence = 10, kSmallChange = 4, kSmallChangeEvidence = 0.25;
-constexpr double kClearRise = 64;
+constexpr double kClearRise = 64, kWidestChange = 0x1p40;
 
 // B in the Krylov basis of u, which is tridiagonal.
 class Quadrature {
@@ -71,8 +71,8 @@ double likeliest_factor(const RowStore& store, const Vector& part, const Matrix&
   const auto free_outputs = static_cast<double>(std::max<Index>(points.rows() - 1, 1));
 
   double best = 1, best_evidence = 0;
-  for (double factor = std::exp2(std::ceil(std::log2(factors.least))); factor <= factors.most;
-       factor *= 2) {
+  for (double factor = 1 / kWidestChange; factor <= kWidestChange; factor *= 2) {
+    if (factor < factors.least || factor > factors.most) continue;
     const double fall = quadrature.fall(1 - factor);
     // Rounding limits how much of J can be seen to go.
     const double gain =
