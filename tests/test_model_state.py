@@ -148,6 +148,15 @@ def test_merged_shards_match_one_pass_and_go_on_learning(options, classes):
     assert onward[0] < 1.03 * onward[1]
 
 
+@pytest.mark.parametrize("field", ["form.committee.rounds", "form.matrix.floors"])
+@pytest.mark.parametrize("value", [-1, np.nan, np.inf])
+def test_altered_counts_and_floors_are_refused(field, value):
+    state = fitted(*stream(100, 3)).state()
+    state[field][:] = value
+    with pytest.raises(ValueError, match=field):
+        new_model(3).restore(state)
+
+
 def test_a_merge_weighs_each_direction_by_what_the_shards_know():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 3))

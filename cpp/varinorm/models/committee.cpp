@@ -241,7 +241,9 @@ void Committee::transfer(const Archive& archive) {
   mixer_.transfer(archive.section("mixer"));
   level_mixer_.transfer(archive.section("level_mixer"));
   archive.block("levels", Eigen::Map<Matrix>(levels_.data(), outputs(), kSeats));
-  archive.field("rounds", rounds_);
+  Index count = rounds();
+  archive.field("rounds", count);
+  rounds_ = static_cast<double>(count);
   archive.field("theta_dual_squared", theta_dual_squared_);
   archive.field("curvature_sum", curvature_sum_);
   archive.field("leverage", leverage_);
