@@ -193,7 +193,7 @@ def test_merging_squared_losses_is_least_squares_on_all_the_rows():
     np.testing.assert_allclose(merged.coef[0], expected[:10], atol=1e-3)
 
 
-@pytest.mark.parametrize("features", [-1, 10**18])
+@pytest.mark.parametrize("features", [-1, 0, 10**18])
 def test_an_impossible_width_is_refused_before_the_set_is_made(features):
     with pytest.raises(ValueError, match="features must be"):
         vn._core.LinearModel(features, domain=vn.Box(0, 1)._core())

@@ -82,8 +82,9 @@ std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string lo
                                    const Domain* domain, bool fit_intercept, std::string method) {
   ModelOptions options{std::move(loss), parameter,     std::move(norm),  sketch,
                        nullptr,         fit_intercept, std::move(method)};
-  require_room(options, layout_for(options, features), features,
-               1);  // before a set is made of that size
+  // These come before a set is made of that size.
+  require_room(options, layout_for(options, features), features, 1);
+  if (domain && features == 0) throw py::value_error("features must be at least 1 with a domain");
   if (domain) options.domain = domain->for_dimension(features);
   return std::make_unique<GuardedModel>(features, classes, std::move(options));
 }
