@@ -68,7 +68,7 @@ Lanes Committee::blend() const {
 double Committee::play(const double* stored, const Lanes& duals, const Example& example,
                        double* prediction, double* steps) {
   const double dual = duals[0], weight = example.weight;
-  const Lanes factors = (1 - only(kAverage) - only(kBettor)) + only(kAverage) * decay_ +
+  const Lanes factors = newton_seats() + only(kAverage) * decay_ +
                         only(kBettor) * stake_.multiplier(theta_dual_squared_);
   const Lanes shrink =
       (1 - only(kModerated)) + only(kModerated) * (loss_.classifies() ? moderation(dual) : 1);
@@ -93,8 +93,8 @@ double Committee::play(const double* stored, const Lanes& duals, const Example& 
   // The implicit step: -gain * slope / (1 + gain * damping * x'p).
   const Lanes inverse_gains =
       inverse_gains_.min(std::max(leverage_, kLeastLeverage) * inverse_rates_);
-  const Lanes rates = -weight / (inverse_gains + weight * duals * at_experts_.damping) *
-                      (1 - only(kAverage) - only(kBettor));
+  const Lanes rates =
+      -weight / (inverse_gains + weight * duals * at_experts_.damping) * newton_seats();
   const double to_average = -1 / decay_;
   Lanes regrets = Lanes::Zero();
   for (Index k = 0; k < outputs(); ++k) {

@@ -29,6 +29,9 @@ class Committee {
  public:
   static constexpr Index kAveraged = 2, kSlowTracker = 3, kAverage = 6, kBettor = 7;
 
+  // 1 in the seats that take Newton steps, and so hold whole points.
+  static Lanes newton_seats() { return 1 - only(kAverage) - only(kBettor); }
+
   // A model with no intercept follows no levels.
   Committee(const Loss& loss, Index outputs, bool follows_levels);
 

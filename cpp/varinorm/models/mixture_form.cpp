@@ -22,7 +22,7 @@ Vector MixtureForm::point(Index output) {
 }
 
 void MixtureForm::seat_all_at(const VectorView& point, Index output) {
-  const Lanes seats = 1 - only(Committee::kAverage) - only(Committee::kBettor);
+  const Lanes seats = Committee::newton_seats();
   stored().middleCols<kSeats>(output * kSeats) = point * seats.matrix().transpose();
 }
 

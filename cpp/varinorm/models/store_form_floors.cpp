@@ -62,7 +62,7 @@ bool StoreForm::rescale_floors(const Vector& part) {
 
   // Seat 0 becomes the minimum under the new floors. The others keep their own points where the
   // data had settled them, and join seat 0 where the old floors had held them: the share M^-1 F.
-  const Lanes whole_points = 1 - only(Committee::kAverage) - only(Committee::kBettor);
+  const Lanes whole_points = Committee::newton_seats();
   for (Index k = 0; k < outputs(); ++k) {
     auto seats = stored().middleCols<kSeats>(k * kSeats);
     for (Index seat = 1; seat <= Committee::kAverage; ++seat) {
