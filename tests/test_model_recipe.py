@@ -148,6 +148,12 @@ def test_a_noiseless_start_on_repeated_columns_does_no_later_harm(options):
     np.testing.assert_allclose(model.coef[0, :3], model.coef[0, 3:], atol=0.01)
 
 
+def test_a_signal_between_nearly_equal_columns_is_found():
+    X = np.random.default_rng(0).normal(size=(20000, 3))
+    y, X = X[:, 1] + 0.1 * X[:, 2], np.c_[X[:, 0], X[:, 0] + 1e-3 * X[:, 1]]
+    assert losses(fitted(X, y).scores(X), y).mean() < 3 * 0.1**2
+
+
 def test_real_but_freakish_cells_do_not_spoil_the_fit():
     rng = np.random.default_rng(0)
     X = np.exp(3 * rng.normal(size=(10000, 10)))
