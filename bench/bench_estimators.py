@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import scipy.sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 import peers
 import varinorm as vn
@@ -100,15 +99,18 @@ def fashion(part):
 
 @pytest.mark.skipif(not FASHION.exists(), reason="needs Debian's dataset-fashion-mnist")
 def test_fashion_mnist(report):
+    """The peer is set up as an expert would: centred pixels over 255, and stopped early."""
     (X, y), (test_X, test_y) = fashion("train"), fashion("t10k")
-    scaler = StandardScaler().fit(X)
+    mean = X.mean(axis=0)
+
+    def centred(dtype):
+        return lambda rows: ((rows - mean) / 255).astype(dtype)
+
+    peer = "`LogisticRegression(max_iter=40)`, centred pixels / 255"
     for name, model, prepare in [
         ("`OnlineClassifier()`, raw pixels", vn.OnlineClassifier(), np.asarray),
-        (
-            "`LogisticRegression(max_iter=1000)`, standardised",
-            LogisticRegression(max_iter=1000),
-            scaler.transform,
-        ),
+        (f"{peer}, float64", LogisticRegression(max_iter=40), centred(np.float64)),
+        (f"{peer}, float32", LogisticRegression(max_iter=40), centred(np.float32)),
     ]:
         rows, start = prepare(X), time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
