@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import varinorm as vn
-from varinorm._comparison import Comparison
 from varinorm.cli import regret_plot
+from varinorm.online.comparison import Comparison
 from workloads import running, stepping, unit_rows
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from varinorm.columns.arrays import RowError, SparseRows
-from varinorm.columns.frames import read_column
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import MOST_CATEGORIES, ColumnEncoding, TableEncoding, kind_of
+from varinorm.features.arrays import RowError, SparseRows
+from varinorm.features.frames import read_column
+from varinorm.features.indexed import IndexEncoding
+from varinorm.features.table import MOST_CATEGORIES, ColumnEncoding, TableEncoding, kind_of
 
 
 def column(values):

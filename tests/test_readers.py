@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from varinorm.columns.arrays import Coded, SparseRows, as_coded
-from varinorm.columns.cells import read_cell
+from varinorm.features.arrays import Coded, SparseRows, as_coded
+from varinorm.features.cells import read_cell
 from varinorm.readers import open_reader, source
 from varinorm.readers.batches import Batch, regroup
 from varinorm.readers.shuffling import looks_sorted, shuffled

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 import varinorm as vn
 from streams import NORMS, assert_close, noisy, wild
-from varinorm import _core, _files
+from varinorm import _core
+from varinorm.storage import files
 
 KINDS = [{"norm": norm} for norm in [*NORMS, "combined"]]
 KINDS += [{"norm": norm, "sketch": 4} for norm in ("full", "adagrad")]
@@ -55,8 +56,8 @@ def rewrite(path, arrays):
 
 
 def set_field(path, name, value):
-    kind, header, arrays = _files.read(path)
-    _files.write(path, kind, header, {**arrays, name: np.asarray(value)})
+    kind, header, arrays = files.read(path)
+    files.write(path, kind, header, {**arrays, name: np.asarray(value)})
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "varinorm/linalg/memory.h"
+#include "varinorm/base/memory.h"
 
 namespace varinorm::bindings {
 namespace {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "varinorm/linalg/archive.h"
-#include "varinorm/linalg/rows.h"
+#include "varinorm/base/archive.h"
+#include "varinorm/base/rows.h"
 
 namespace varinorm::bindings {
 

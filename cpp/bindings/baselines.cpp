@@ -1,9 +1,9 @@
 #include "bindings/domains.h"
 #include "bindings/learners.h"
+#include "varinorm/base/memory.h"
 #include "varinorm/learners/adagrad.h"
 #include "varinorm/learners/coin_bettor.h"
 #include "varinorm/learners/gradient_descent.h"
-#include "varinorm/linalg/memory.h"
 
 namespace varinorm::bindings {
 namespace {

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "bindings/arrays.h"
-#include "varinorm/linalg/interrupt.h"
+#include "varinorm/base/interrupt.h"
 
 namespace varinorm::bindings {
 

@@ -1,11 +1,11 @@
 #include "bindings/guard.h"
 #include "bindings/module.h"
+#include "varinorm/base/memory.h"
+#include "varinorm/kernels/eigh_update.h"
+#include "varinorm/kernels/product.h"
 #include "varinorm/learners/online_learner.h"
-#include "varinorm/linalg/eigh_update.h"
-#include "varinorm/linalg/memory.h"
-#include "varinorm/linalg/product.h"
-#include "varinorm/linalg/spectral_store.h"
-#include "varinorm/linalg/triangular_store.h"
+#include "varinorm/stores/spectral_store.h"
+#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm::bindings {
 namespace {

@@ -1,6 +1,6 @@
 #include "bindings/module.h"
 
-#include "varinorm/linalg/pool.h"
+#include "varinorm/base/pool.h"
 
 PYBIND11_MODULE(VARINORM_MODULE, module) {
   using namespace varinorm::bindings;

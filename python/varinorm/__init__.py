@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 from varinorm import baselines, bounds, domains, linalg, norms
 from varinorm._core import num_threads, set_num_threads
-from varinorm._files import load
-from varinorm.bettor import CoinBettor
 from varinorm.domains import Ball, Box, ConvexSet, Domain, L1Ball, Polytope, Simplex
-from varinorm.learner import Learner, LearnerState
 from varinorm.norms import Norm, PNorm
+from varinorm.online.bettor import CoinBettor
+from varinorm.online.learner import Learner, LearnerState
+from varinorm.storage import pickles_0_1
+from varinorm.storage.files import load
 
 if TYPE_CHECKING:
     from varinorm.estimators import OnlineClassifier, OnlineRegressor
     from varinorm.merging import merge
+
+pickles_0_1.register()
 
 __version__ = "0.1.0"
 __all__ = [

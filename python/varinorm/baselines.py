@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varinorm import _core, domains
+from varinorm import _core
 from varinorm._arrays import Array, RowsLike
-from varinorm._gram import Gram
-from varinorm._parts import frozen
+from varinorm.online import domains
+from varinorm.online.gram import Gram
+from varinorm.online.parts import frozen
 
 __all__ = [
     "AdaGrad",

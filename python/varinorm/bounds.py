@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from varinorm._arrays import Array, RowsLike
-from varinorm._gram import Gram
+from varinorm.online.gram import Gram
 
 __all__ = [
     "adagrad",

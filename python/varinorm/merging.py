@@ -6,10 +6,10 @@ import copy
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from varinorm._files import Arrays
-from varinorm._model import Model
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import TableEncoding
+from varinorm.features.indexed import IndexEncoding
+from varinorm.features.table import TableEncoding
+from varinorm.model.model import Model
+from varinorm.storage.files import Arrays
 
 if TYPE_CHECKING:
     from varinorm.estimators.base import OnlineEstimator

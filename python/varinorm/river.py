@@ -9,8 +9,8 @@ import math
 from typing import Any
 
 from varinorm._core import learn_named, score_named
-from varinorm._labels import Labels
-from varinorm._model import Model, Options
+from varinorm.model.labels import Labels
+from varinorm.model.model import Model, Options
 
 try:
     from river import base

@@ -18,7 +18,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import varinorm as vn
 from saved_models import FOLDER, KINDS
-from varinorm import _files
+from varinorm.storage import files
 
 NUMBERS = [0, 1, -1, 2, 7, 8, 23, 24, 47, 0.5, 1e-320, 1e9, 2.0**53, 1e308, -1e308, np.inf, np.nan]
 VALUES = [0, 1, -1, 3, 10**18, 0.5, None, True, "", "full", [], {}, [0]]
@@ -44,13 +44,13 @@ def mutate_json(value, random):
 
 
 def attempt(name, path, random):
-    kind, header, arrays = _files.read(FOLDER / f"{name}.npz")
+    kind, header, arrays = files.read(FOLDER / f"{name}.npz")
     if random.random() < 0.15:
         header = mutate_json(header, random)
     else:
         for field in random.choice(list(arrays), size=random.integers(1, 3)):
             arrays[field] = mutate_array(arrays[field], random)
-    _files.write(path, kind, header, arrays)
+    files.write(path, kind, header, arrays)
     try:
         model = vn.load(path, **KINDS[name].handed_back)
     except (ValueError, MemoryError):

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "varinorm/linalg/archive.h"
+#include "varinorm/base/archive.h"
 #include "varinorm/norms/metric.h"
 
 namespace varinorm {

@@ -1,8 +1,8 @@
 #include "varinorm/domains/face_metric.h"
 
+#include "varinorm/base/memory.h"
 #include "varinorm/domains/support.h"
-#include "varinorm/linalg/memory.h"
-#include "varinorm/linalg/simd.h"
+#include "varinorm/kernels/simd.h"
 
 namespace varinorm {
 namespace {

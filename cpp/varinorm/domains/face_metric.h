@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "varinorm/linalg/growing_cholesky.h"
+#include "varinorm/kernels/growing_cholesky.h"
 #include "varinorm/norms/metric.h"
 
 namespace varinorm {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "varinorm/domains/support.h"
-#include "varinorm/linalg/product.h"
+#include "varinorm/kernels/product.h"
 #include "varinorm/norms/fixed_metric.h"
 
 namespace varinorm {

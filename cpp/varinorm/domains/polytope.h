@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "varinorm/domains/domain.h"
-#include "varinorm/linalg/growing_cholesky.h"
+#include "varinorm/kernels/growing_cholesky.h"
 
 namespace varinorm {
 

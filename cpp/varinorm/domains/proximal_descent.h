@@ -3,7 +3,7 @@
 // with a line search on the forward-backward envelope.
 #pragma once
 
-#include "varinorm/linalg/types.h"
+#include "varinorm/base/types.h"
 
 namespace varinorm {
 

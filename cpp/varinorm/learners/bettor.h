@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string>
 
-#include "varinorm/linalg/archive.h"
+#include "varinorm/base/archive.h"
 
 namespace varinorm {
 

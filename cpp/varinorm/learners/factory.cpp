@@ -2,13 +2,13 @@
 
 #include <stdexcept>
 
+#include "varinorm/base/memory.h"
 #include "varinorm/learners/combined_learner.h"
-#include "varinorm/linalg/memory.h"
-#include "varinorm/linalg/shifted_sketch.h"
-#include "varinorm/linalg/spectral_store.h"
 #include "varinorm/norms/diagonal_norm.h"
 #include "varinorm/norms/full_norm.h"
 #include "varinorm/norms/spectral_norm.h"
+#include "varinorm/stores/shifted_sketch.h"
+#include "varinorm/stores/spectral_store.h"
 
 namespace varinorm {
 namespace {

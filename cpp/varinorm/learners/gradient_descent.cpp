@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "varinorm/linalg/product.h"
+#include "varinorm/kernels/product.h"
 #include "varinorm/norms/fixed_metric.h"
 
 namespace varinorm {

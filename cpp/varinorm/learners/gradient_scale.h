@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "varinorm/linalg/archive.h"
+#include "varinorm/base/archive.h"
 
 namespace varinorm {
 

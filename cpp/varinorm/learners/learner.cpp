@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "varinorm/linalg/pool.h"
+#include "varinorm/base/pool.h"
 
 namespace varinorm {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <limits>
 
-#include "varinorm/linalg/archive.h"
-#include "varinorm/linalg/interrupt.h"
-#include "varinorm/linalg/rows.h"
+#include "varinorm/base/archive.h"
+#include "varinorm/base/interrupt.h"
+#include "varinorm/base/rows.h"
 
 namespace varinorm {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "varinorm/domains/domain.h"
-#include "varinorm/models/scaler.h"
+#include "varinorm/features/scaler.h"
 
 namespace varinorm {
 

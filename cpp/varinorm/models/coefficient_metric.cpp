@@ -1,6 +1,6 @@
 #include "varinorm/models/coefficient_metric.h"
 
-#include "varinorm/linalg/product.h"
+#include "varinorm/kernels/product.h"
 
 namespace varinorm {
 namespace {

@@ -1,6 +1,6 @@
 #include "varinorm/models/constrained_form.h"
 
-#include "varinorm/linalg/product.h"
+#include "varinorm/kernels/product.h"
 
 namespace varinorm {
 namespace {

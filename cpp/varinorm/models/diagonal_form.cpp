@@ -1,7 +1,7 @@
 #include "varinorm/models/diagonal_form.h"
 
-#include "varinorm/linalg/memory.h"
-#include "varinorm/models/saved_lists.h"
+#include "varinorm/base/memory.h"
+#include "varinorm/base/saved_lists.h"
 
 namespace varinorm {
 namespace {

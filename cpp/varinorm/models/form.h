@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "varinorm/models/committee.h"
-#include "varinorm/models/coordinate_change.h"
-#include "varinorm/models/scaler.h"
+#include "varinorm/ensemble/committee.h"
+#include "varinorm/features/coordinate_change.h"
+#include "varinorm/features/scaler.h"
 
 namespace varinorm {
 

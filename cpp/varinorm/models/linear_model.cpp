@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "varinorm/linalg/memory.h"
+#include "varinorm/base/memory.h"
 #include "varinorm/models/mixture_form.h"
 
 namespace varinorm {

@@ -6,8 +6,8 @@
 // fixes a centre or a unit.
 #pragma once
 
-#include "varinorm/linalg/interrupt.h"
-#include "varinorm/models/first_rows.h"
+#include "varinorm/base/interrupt.h"
+#include "varinorm/features/first_rows.h"
 #include "varinorm/models/model_options.h"
 
 namespace varinorm {

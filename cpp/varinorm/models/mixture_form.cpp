@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "varinorm/linalg/memory.h"
-#include "varinorm/models/saved_lists.h"
+#include "varinorm/base/memory.h"
+#include "varinorm/base/saved_lists.h"
 
 namespace varinorm {
 

@@ -2,13 +2,13 @@
 
 #include <stdexcept>
 
-#include "varinorm/linalg/memory.h"
-#include "varinorm/linalg/sketch_store.h"
-#include "varinorm/linalg/triangular_store.h"
+#include "varinorm/base/memory.h"
 #include "varinorm/models/constrained_form.h"
 #include "varinorm/models/diagonal_form.h"
 #include "varinorm/models/learner_form.h"
 #include "varinorm/models/store_form.h"
+#include "varinorm/stores/sketch_store.h"
+#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "varinorm/linalg/product.h"
+#include "varinorm/kernels/product.h"
 
 namespace varinorm {
 

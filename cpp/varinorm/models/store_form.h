@@ -6,8 +6,8 @@
 
 #include <memory>
 
-#include "varinorm/linalg/triangular_store.h"
 #include "varinorm/models/mixture_form.h"
+#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm {
 

@@ -2,7 +2,7 @@
 // is precise, or that lies in the difference of two similar columns.
 #include <bit>
 
-#include "varinorm/models/evidence.h"
+#include "varinorm/ensemble/evidence.h"
 #include "varinorm/models/store_form.h"
 
 namespace varinorm {

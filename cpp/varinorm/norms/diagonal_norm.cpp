@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "varinorm/linalg/memory.h"
-#include "varinorm/linalg/pool.h"
+#include "varinorm/base/memory.h"
+#include "varinorm/base/pool.h"
 
 namespace varinorm {
 

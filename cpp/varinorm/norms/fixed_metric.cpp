@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-#include "varinorm/linalg/growing_cholesky.h"
-#include "varinorm/linalg/product.h"
+#include "varinorm/kernels/growing_cholesky.h"
+#include "varinorm/kernels/product.h"
 
 namespace varinorm {
 namespace {

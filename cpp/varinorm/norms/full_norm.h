@@ -2,8 +2,8 @@
 // a = g' leader, a round gives leader += p (1 - a) / (1 + q), and needs no further solve.
 #pragma once
 
-#include "varinorm/linalg/triangular_store.h"
 #include "varinorm/norms/norm.h"
+#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm {
 

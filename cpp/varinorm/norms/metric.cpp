@@ -1,6 +1,6 @@
 #include "varinorm/norms/metric.h"
 
-#include "varinorm/linalg/dense.h"
+#include "varinorm/kernels/dense.h"
 
 namespace varinorm {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "varinorm/linalg/dense.h"
+#include "varinorm/kernels/dense.h"
 
 namespace varinorm {
 

@@ -1,6 +1,6 @@
 #include "varinorm/norms/norm.h"
 
-#include "varinorm/linalg/memory.h"
+#include "varinorm/base/memory.h"
 
 namespace varinorm {
 

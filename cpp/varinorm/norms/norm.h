@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "varinorm/linalg/archive.h"
-#include "varinorm/linalg/rows.h"
+#include "varinorm/base/archive.h"
+#include "varinorm/base/rows.h"
 #include "varinorm/norms/metric.h"
 
 namespace varinorm {

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "varinorm/linalg/triangular_store.h"
 #include "varinorm/norms/rowwise_norm.h"
+#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm {
 

@@ -1,7 +1,7 @@
 #include "varinorm/norms/spectral_norm.h"
 
-#include "varinorm/linalg/dense.h"
-#include "varinorm/linalg/product.h"
+#include "varinorm/kernels/dense.h"
+#include "varinorm/kernels/product.h"
 
 namespace varinorm {
 

@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "varinorm/linalg/shifted_store.h"
 #include "varinorm/norms/norm.h"
+#include "varinorm/stores/shifted_store.h"
 
 namespace varinorm {
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from varinorm import bounds
 from varinorm._arrays import Array
-from varinorm._comparison import SEARCHED_FACTORS, Comparison
 from varinorm.cli import files
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.summary import aligned, counted
-from varinorm.columns.arrays import RowError, as_numbers
+from varinorm.features.arrays import RowError, as_numbers
+from varinorm.online.comparison import SEARCHED_FACTORS, Comparison
 from varinorm.readers.batches import Batch
 from varinorm.readers.libsvm import LibsvmReader
 

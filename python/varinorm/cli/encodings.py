@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from varinorm._model import Model
 from varinorm.cli import targets
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import ColumnEncoding, TableEncoding
+from varinorm.features.indexed import IndexEncoding
+from varinorm.features.table import ColumnEncoding, TableEncoding
+from varinorm.model.model import Model
 from varinorm.readers.batches import Reader, numbered
 from varinorm.readers.libsvm import LABEL, LibsvmReader
 

@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from varinorm._model import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES, Model
 from varinorm.cli import INTERRUPTED, files, summary
 from varinorm.cli.encodings import expected_names
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.training import Training
+from varinorm.model.model import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES, Model
 
 # After Ctrl-C, rows already taken from a pipe are learned for this long: they cannot be read again.
 DRAIN_SECONDS = 1.0

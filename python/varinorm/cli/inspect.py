@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from varinorm._model import Model
 from varinorm.cli import summary
+from varinorm.model.model import Model
 
 MOST_OUTPUTS_SHOWN = 10
 

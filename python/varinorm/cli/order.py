@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from varinorm._model import Model
 from varinorm.cli.scorecard import Scorecard
-from varinorm.columns.arrays import Floats
+from varinorm.features.arrays import Floats
+from varinorm.model.model import Model
 from varinorm.readers.batches import Batch
 
 NOTABLE = 0.02  # a smaller relative change is not worth a second pass

@@ -15,18 +15,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from varinorm._files import replacing
-from varinorm._model import Model
 from varinorm.cli import files
 from varinorm.cli.encodings import encoding_for, known_names, locate
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.summary import counted
-from varinorm.columns.arrays import Floats, SparseRows
-from varinorm.columns.cells import is_plain_number
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import TableEncoding
+from varinorm.features.arrays import Floats, SparseRows
+from varinorm.features.cells import is_plain_number
+from varinorm.features.indexed import IndexEncoding
+from varinorm.features.table import TableEncoding
+from varinorm.model.model import Model
 from varinorm.readers.arrow import number_array, text_array
 from varinorm.readers.threads import read_ahead
+from varinorm.storage.files import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from varinorm._arrays import Array
-from varinorm._comparison import Comparison
+from varinorm.online.comparison import Comparison
 
 MOST_POINTS = 150
 

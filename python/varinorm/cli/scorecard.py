@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from varinorm._model import Model, log_softmax
-from varinorm.columns.arrays import Floats
+from varinorm.features.arrays import Floats
+from varinorm.model.model import Model, log_softmax
 
 # The learning curve is sampled at these row counts, so its size is bounded.
 CURVE_ROWS = np.array(sorted({int(1.02**power) for power in range(1_500)}))

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from varinorm._model import Model
-from varinorm.columns.table import ColumnEncoding, TableEncoding, list_names
+from varinorm.features.table import ColumnEncoding, TableEncoding, list_names
+from varinorm.model.model import Model
 
 if TYPE_CHECKING:
     from varinorm.cli.training import Training

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from varinorm._model import Model
-from varinorm.columns.arrays import Coded, Column, Floats, RowError, as_coded, as_numbers
-from varinorm.columns.cells import Cell, Spelled, read_cell, show
-from varinorm.columns.table import find_name, kind_of, list_names
+from varinorm.features.arrays import Coded, Column, Floats, RowError, as_coded, as_numbers
+from varinorm.features.cells import Cell, Spelled, read_cell, show
+from varinorm.features.table import find_name, kind_of, list_names
+from varinorm.model.model import Model
 
 USUAL_NAMES = ("target", "label", "class")
 MOST_CLASSES = 1_000

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from varinorm._labels import Labels
-from varinorm._model import CLASSIFICATION_LOSSES, Model, Options
 from varinorm.cli import targets
 from varinorm.cli.encodings import expected_names, new_encoding, resumed_encoding
 from varinorm.cli.files import reader_of
 from varinorm.cli.order import OrderWitness
 from varinorm.cli.scorecard import Scorecard
-from varinorm.columns.arrays import Floats, SparseRows
-from varinorm.columns.table import TableEncoding
+from varinorm.features.arrays import Floats, SparseRows
+from varinorm.features.table import TableEncoding
+from varinorm.model.labels import Labels
+from varinorm.model.model import CLASSIFICATION_LOSSES, Model, Options
 from varinorm.readers.batches import Batch, Reader
 from varinorm.readers.libsvm import LABEL
 from varinorm.readers.shuffling import Spill, looks_sorted, shuffled

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from varinorm import _files
-from varinorm._model import Model
 from varinorm.estimators.classifier import OnlineClassifier
 from varinorm.estimators.regressor import OnlineRegressor
+from varinorm.model.model import Model
+from varinorm.storage import files
 
 __all__ = ["OnlineClassifier", "OnlineRegressor"]
 
 
 def restore(
-    kind: str, header: _files.Header, arrays: _files.Arrays, domain: Any = None
+    kind: str, header: files.Header, arrays: files.Arrays, domain: Any = None
 ) -> OnlineClassifier | OnlineRegressor:
     """What `varinorm.load` returns for a saved estimator or a model from the command line."""
     model = Model.restore(header, arrays, domain)

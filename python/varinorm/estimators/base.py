@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, column_or_1d
 
-from varinorm._labels import Labels
-from varinorm._model import Model, Options
-from varinorm.columns.arrays import Floats
-from varinorm.columns.table import TableEncoding
 from varinorm.estimators.inputs import column_labels, first_rows, later_rows
+from varinorm.features.arrays import Floats
+from varinorm.features.table import TableEncoding
+from varinorm.model.labels import Labels
+from varinorm.model.model import Model, Options
 
 
 class OnlineEstimator(BaseEstimator):  # type: ignore[misc]

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from varinorm._labels import Labels
-from varinorm._model import Model
-from varinorm.columns.arrays import Floats
-from varinorm.columns.table import list_names
 from varinorm.estimators.base import OnlineEstimator
+from varinorm.features.arrays import Floats
+from varinorm.features.table import list_names
+from varinorm.model.labels import Labels
+from varinorm.model.model import Model
 
 
 def _gives_probabilities(classifier: OnlineClassifier) -> bool:

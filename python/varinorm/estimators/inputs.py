@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from varinorm._model import Model
-from varinorm.columns.arrays import Column
-from varinorm.columns.frames import frame_names, read_column
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import TableEncoding, list_names
+from varinorm.features.arrays import Column
+from varinorm.features.frames import frame_names, read_column
+from varinorm.features.indexed import IndexEncoding
+from varinorm.features.table import TableEncoding, list_names
+from varinorm.model.model import Model
 
 # The core checks for NaN and infinity, and names the row and column.
 _ARRAY_RULES: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 
-from varinorm._model import Model, Options
-from varinorm.columns.arrays import Floats
 from varinorm.estimators.base import OnlineEstimator
+from varinorm.features.arrays import Floats
+from varinorm.model.model import Model, Options
 
 
 class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]

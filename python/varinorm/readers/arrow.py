@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from varinorm.columns.arrays import Coded, Floats
-from varinorm.columns.cells import Cell
+from varinorm.features.arrays import Coded, Floats
+from varinorm.features.cells import Cell
 
 
 def read_numbers(array: Any, dtype: DTypeLike = np.float64) -> Floats:

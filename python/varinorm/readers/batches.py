@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varinorm.columns.arrays import (
+from varinorm.features.arrays import (
     Column,
     Floats,
     Integers,
@@ -18,8 +18,8 @@ from varinorm.columns.arrays import (
     SparseRows,
     join_columns,
 )
-from varinorm.columns.indexed import IndexEncoding
-from varinorm.columns.table import TableEncoding
+from varinorm.features.indexed import IndexEncoding
+from varinorm.features.table import TableEncoding
 from varinorm.readers.source import Source
 
 MOST_BATCH_ROWS = 50_000

@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from varinorm._core import num_threads
-from varinorm.columns.arrays import Coded, Column, Integers
-from varinorm.columns.cells import EMPTY_MARKS, find_decimal_mark, is_plain_number, read_cell
+from varinorm.features.arrays import Coded, Column, Integers
+from varinorm.features.cells import EMPTY_MARKS, find_decimal_mark, is_plain_number, read_cell
 from varinorm.readers.arrow import read_dictionary, read_numbers
 from varinorm.readers.batches import Batch, Reader, numbered
 from varinorm.readers.layout import find_layout, read_records, single_spaced

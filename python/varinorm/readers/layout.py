@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from varinorm.columns.arrays import is_word
-from varinorm.columns.cells import read_cell, tidy
-from varinorm.columns.table import find_name
+from varinorm.features.arrays import is_word
+from varinorm.features.cells import read_cell, tidy
+from varinorm.features.table import find_name
 
 # On a tie the earlier wins: commas may be decimal marks.
 DELIMITERS = "\t;|,"

@@ -9,8 +9,8 @@ from itertools import chain
 import numpy as np
 
 from varinorm import _core
-from varinorm.columns.arrays import Coded, Column, SparseRows, as_coded
-from varinorm.columns.cells import read_cell
+from varinorm.features.arrays import Coded, Column, SparseRows, as_coded
+from varinorm.features.cells import read_cell
 from varinorm.readers.batches import Batch, Reader
 from varinorm.readers.source import Source, count_lines, decode
 

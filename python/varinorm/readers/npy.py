@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from varinorm.columns.frames import read_column
+from varinorm.features.frames import read_column
 from varinorm.readers.batches import Batch, Reader, numbered
 from varinorm.readers.source import Source
 

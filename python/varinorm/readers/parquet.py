@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from varinorm.columns.arrays import Column
-from varinorm.columns.frames import as_cell, read_column
+from varinorm.features.arrays import Column
+from varinorm.features.frames import as_cell, read_column
 from varinorm.readers.arrow import read_dictionary, read_numbers
 from varinorm.readers.batches import Batch, Reader
 from varinorm.readers.source import CHUNK_BYTES, Source

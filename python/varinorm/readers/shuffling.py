@@ -11,7 +11,7 @@ from itertools import chain
 
 import numpy as np
 
-from varinorm.columns.arrays import Coded, Column
+from varinorm.features.arrays import Coded, Column
 from varinorm.readers.batches import Batch, regroup
 
 PIECES_IN_A_BATCH = 200

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <new>
+#include <string>
+
+#include "varinorm/base/types.h"
+
+namespace varinorm {
+
+// Reaches Python as a MemoryError with its text.
+class TooLarge : public std::bad_alloc {
+ public:
+  explicit TooLarge(std::string text) : text_(std::move(text)) {}
+  const char* what() const noexcept override { return text_.c_str(); }
+
+ private:
+  std::string text_;
+};
+
+// Refuses a state of this many doubles before it is allocated: the system grants more than it has,
+// and kills the process once the pages are touched.
+void require_memory(double doubles, Index dimension,
+                    const char* remedy = "pass sketch=k, which needs O(k * dim)");
+
+// Huge pages, where an array is large enough to gain from them. Ask before it is first written.
+void prefer_huge_pages(void* data, std::size_t bytes);
+Vector large_zeros(Index size);
+Matrix large_matrix(Index rows, Index columns);  // not initialised
+
+}  // namespace varinorm

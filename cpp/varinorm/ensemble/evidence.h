@@ -1,0 +1,30 @@
+// Empirical Bayes for the floor F of M = F + G. The Newton point w = M^-1 b is the mode of a
+// Gaussian posterior, whose prior has precision F. Scaling part of F, P, by e lowers the misfit
+// J = min (|y - Z w|^2 + w'F w) by
+//
+//   (1 - e) u'(I - (1 - e) B)^-1 u,    with u = P^1/2 w and B = P^1/2 M^-1 P^1/2,
+//
+// and costs log det(I - (1 - e) B) - k log e, for the k entries of P. A few Lanczos steps bound the
+// first from below, and Jensen's inequality the second from above, for every e at once in O(d^2).
+#pragma once
+
+#include "varinorm/stores/row_store.h"
+
+namespace varinorm {
+
+struct Misfit {
+  double sum = 0;   // J
+  double rows = 0;  // 0 where the noise is known to be 1, as it is for classes
+};
+
+// Limits on e, and the e that would restore the first floors.
+struct Factors {
+  double least, first, most;
+};
+
+// The power of two e that the rows favour most, or 1 unless they favour it clearly.
+// `points` has a row for each output, and `part` is P.
+double likeliest_factor(const RowStore& store, const Vector& part, const Matrix& points,
+                        const Misfit& misfit, const Factors& factors);
+
+}  // namespace varinorm

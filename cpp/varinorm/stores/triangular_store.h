@@ -1,0 +1,71 @@
+// A dense M as an inverse triangular factor of M_0, plus a few pending rows:
+//
+//   M^-1 = W' D W - sum over pending t of gain_t p_t p_t'.
+//
+// Holding rows back makes a single row one read-only pass over the triangle. Pending rows and a
+// block are folded into the factor together. 3d^2 flops a row in a block, d^2 / 2 doubles of state.
+#pragma once
+
+#include "varinorm/base/rows.h"
+#include "varinorm/stores/inverse_factor.h"
+#include "varinorm/stores/row_store.h"
+
+namespace varinorm {
+
+class TriangularStore final : public RowStore {
+ public:
+  TriangularStore(Index dimension, double floor);
+
+  Index dimension() const override { return dimension_; }
+  Index rows_taken(Index offered) const override;
+  Index capacity() const override { return capacity_; }
+  Index open(const MatrixView& rows) override;
+  MatrixView close(Index count) override;
+  using RowStore::close;
+
+  // M += rows' rows. Quicker than open and close, which it needs only for a few rows.
+  void append(const MatrixView& rows);
+  Index append(const Rows& rows);  // the first few; returns how many
+
+  void solve(const VectorView& b, VectorSpan out) const override;
+  void solve_rows(MatrixSpan rows);  // each becomes M^-1 times itself, by blocks
+  void multiply(const VectorView& x, VectorSpan out) const override;
+  Matrix root(Vector& diagonal) const override;
+  double log_determinant() const;
+  Vector inverse_diagonal() const override;
+
+  // 4d^2 / 3 flops for each changed entry. Next to free until the first fold, and for a coordinate
+  // that no row has touched.
+  void add_to_diagonal(const VectorView& increments) override;
+  // As if this coordinate of every row, and of the floor's root, had been divided by `ratio`. O(d).
+  void stretch(Index coordinate, double ratio);
+  void scale(double factor) override;
+  void grow(Index dimension, double floor) override;
+  void reset(double floor) override;
+  void transfer(const Archive& archive) override;
+
+ private:
+  struct Duals {
+    double plain, current;  // under M_0 and under M
+  };
+
+  Duals solve_padded(const VectorView& b, double* out) const;
+  void open_row(const VectorView& row);
+  void whiten(const MatrixView& rows, bool with_gram);
+  void fold(Index count, Index first_row = 0);
+  void replay_pending();
+  double pending_growth() const { return pending_ ? growths_[pending_ - 1] : 0; }
+
+  Index dimension_ = 0, capacity_ = 0, pending_ = 0;
+  InverseFactor factor_;
+  Matrix whitened_;    // column t is W x_t
+  Matrix directions_;  // row t is p_t
+
+  Matrix copies_, columns_, scaled_, partial_grams_;  // scratch for a block
+  mutable Vector row_, whitened_row_, solution_;      // scratch for one row
+  mutable Matrix partial_sums_;
+  mutable bool backwards_ = false;
+  bool whitened_block_ = false;  // since the last fold
+};
+
+}  // namespace varinorm

@@ -1,0 +1,1 @@
+"""A linear model with its labels and features: what every interface feeds."""

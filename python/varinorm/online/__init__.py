@@ -1,0 +1,1 @@
+"""The paper's learner, with its sets and norms."""

@@ -1,0 +1,141 @@
+"""The paper's learner, for users who bring their own gradients."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from varinorm import _core
+from varinorm._arrays import Array
+from varinorm.online import domains, norms, parts
+from varinorm.storage import files
+
+
+class LearnerState(NamedTuple):
+    """A snapshot of a learner, in the gradients' own units."""
+
+    wealth: float
+    fraction: float
+    """The share of the wealth that is bet, in [-1/2, 1/2]."""
+    scale: float | None
+    """The gradient scale h; None until the first non-zero gradient."""
+    dual_sum: float
+    """The sum of the squared dual lengths since the last restart."""
+    dropped: float
+    """A sketch stands for G by a matrix between G and G + dropped * I."""
+    clipped: int
+    """Rounds whose gradient was shortened."""
+    restarts: int
+    parts: tuple[LearnerState, ...] = ()
+    """Under norm="combined": the euclidean, full and adagrad learners."""
+
+
+class Learner(_core.Learner):
+    """Online linear optimisation with nothing to tune.
+
+    Args:
+        dim: The dimension.
+        norm: "full", "adagrad", "diagonal", "euclidean", "combined", or a norm object.
+        domain: A convex set that holds every point played.
+        lipschitz: A bound on the gradients' Euclidean length. Without it the scale is learned.
+        wealth: The regret against `start`, in units of the gradient scale.
+        start: The first point, and the centre of the regret bound. The origin by default.
+        sketch: Keep only this many directions of G, in O(sketch * dim) time and memory.
+        bettor: "ons" or "ftrl".
+        reduction: "tight" or "paper": how a domain alters the gradient.
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        norm: str | norms.PNorm | norms.Norm = "full",
+        domain: domains.Domain | None = None,
+        *,
+        lipschitz: float | None = None,
+        wealth: float = 1.0,
+        start: ArrayLike | None = None,
+        sketch: int | None = None,
+        bettor: str = "ons",
+        reduction: str = "tight",
+    ) -> None:
+        dim, wealth = operator.index(dim), float(wealth)
+        lipschitz = None if lipschitz is None else float(lipschitz)
+        sketch = None if sketch is None else operator.index(sketch)
+        if sketch is not None and sketch < 1:
+            raise ValueError(f"sketch must be at least 1, or None, got {sketch}")
+        core_norm, core_domain = norms.core_of(norm), domains.core_of(domain)
+        if core_domain is not None and not (isinstance(norm, str) or norm.quadratic) and dim > 0:
+            core_domain = _core.for_any_norm(core_domain, dim)
+        super().__init__(
+            dim, core_norm, core_domain, lipschitz, wealth, start, sketch or 0, bettor, reduction
+        )
+        self._norm, self._domain = norm, domain
+        self._start = None if start is None else np.array(start, dtype=np.float64)
+        self._options: dict[str, Any] = {
+            "lipschitz": lipschitz,
+            "wealth": wealth,
+            "sketch": sketch,
+            "bettor": bettor,
+            "reduction": reduction,
+        }
+
+    @property
+    def state(self) -> LearnerState:
+        """A read-only snapshot. Under "combined": the total wealth and counts, and the parts."""
+        parts = tuple(LearnerState(*values) for values in self._states())
+        if len(parts) == 1:
+            return parts[0]
+        wealth = sum(part.wealth for part in parts)
+        return LearnerState(
+            wealth=wealth,
+            fraction=sum(part.fraction * part.wealth for part in parts) / wealth,
+            scale=max(part.scale or 0 for part in parts) or None,
+            dual_sum=sum(part.dual_sum for part in parts),
+            dropped=max(part.dropped for part in parts),
+            clipped=sum(part.clipped for part in parts),
+            restarts=sum(part.restarts for part in parts),
+            parts=parts,
+        )
+
+    def save(self, path: files.PathLike) -> None:
+        """Write the whole state atomically, for `varinorm.load`."""
+        arrays = self._export()
+        if self._start is not None:
+            arrays["start"] = self._start[None]
+        header = {
+            "dim": self.dim,
+            "norm": parts.describe(self._norm, arrays, "norm"),
+            "domain": parts.describe(self._domain, arrays, "domain"),
+            "options": self._options,
+        }
+        files.write(path, "learner", header, arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = {**self._options, "start": self._start}
+        return _rebuild, (self.dim, self._norm, self._domain, options, self._export())
+
+    def __repr__(self) -> str:
+        domain = "" if self._domain is None else f", domain={self._domain!r}"
+        return f"<Learner(dim={self.dim}, norm={self._norm!r}{domain}) after {self.rounds} rounds>"
+
+
+def _rebuild(
+    dim: int, norm: Any, domain: Any, options: dict[str, Any], arrays: dict[str, Array]
+) -> Learner:
+    learner = Learner(dim, norm, domain, **options)
+    learner._import(arrays)
+    return learner
+
+
+def restore(
+    kind: str, header: files.Header, arrays: files.Arrays, norm: Any = None, domain: Any = None
+) -> Learner:
+    """Rebuild what `Learner.save` wrote."""
+    norm = parts.rebuild(header["norm"], arrays, "norm", norm)
+    domain = parts.rebuild(header["domain"], arrays, "domain", domain)
+    start = arrays.pop("start")[0] if "start" in arrays else None
+    options = {**header["options"], "start": start}
+    return _rebuild(header["dim"], norm, domain, options, arrays)

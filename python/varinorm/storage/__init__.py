@@ -1,0 +1,1 @@
+"""The model file, pickles, and the migration of what earlier releases saved."""

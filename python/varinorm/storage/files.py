@@ -1,0 +1,135 @@
+"""The model file: a NumPy archive of plain arrays under a JSON header. See docs/file-format.md."""
+
+import json
+import math
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+FORMAT = 1
+_SMALL = 1024  # arrays up to this size share a member, since each member costs 0.1 ms
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Header: TypeAlias = dict[str, Any]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+# The module whose `restore(kind, header, arrays, **handed_back)` rebuilds each kind.
+_RESTORERS = {
+    "learner": "varinorm.online.learner",
+    "classifier": "varinorm.estimators",
+    "regressor": "varinorm.estimators",
+}
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """Yield a file that takes the place of `path` only once it is whole and on the disk."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
+        with open(target, "wb") as stream:
+            yield stream
+        return
+    partial = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
+    try:
+        with open(partial, "xb") as stream:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: PathLike, kind: str, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Save atomically. `header` must be JSON, and the arrays must hold no objects."""
+    small = {name: a for name, a in arrays.items() if a.size <= _SMALL and a.dtype == np.float64}
+    large = {name: a for name, a in arrays.items() if name not in small}
+    top = {
+        "varinorm": FORMAT,
+        "kind": kind,
+        "arrays": sorted(large),
+        "packed": {name: array.shape for name, array in small.items()},
+        "model": header,
+    }
+    members = {
+        "header": np.frombuffer(json.dumps(top).encode(), np.uint8),
+        "packed": np.concatenate([[], *small.values()], axis=None),
+        **large,
+    }
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                plain = np.asarray(array, order="C")
+                np.lib.format.write_array_header_1_0(
+                    member, np.lib.format.header_data_from_array_1_0(plain)
+                )
+                member.write(plain.reshape(-1).view(np.uint8).data)  # write_array would copy it
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    entry = archive.getinfo(f"{name}.npy")
+    if entry.compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} is compressed")
+    with archive.open(entry) as member:
+        array: NDArray[Any] = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # the checksum is tested only at the end
+            raise ValueError(f"{name} is longer than its shape")
+    return array
+
+
+def _unpack(numbers: NDArray[Any], shapes: Mapping[str, list[int]]) -> Arrays:
+    ends = [0, *accumulate(map(math.prod, shapes.values()))]
+    if numbers.shape != (ends[-1],):
+        raise ValueError("the packed arrays do not match their shapes")
+    return {
+        name: numbers[start:end].reshape(shape)
+        for (name, shape), (start, end) in zip(shapes.items(), pairwise(ends), strict=True)
+    }
+
+
+def read(path: PathLike) -> tuple[str, Header, Arrays]:
+    """Return (kind, header, arrays). Every member's checksum is tested, and no code is run."""
+    with open(path, "rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                top = json.loads(_read_member(archive, "header").tobytes())
+                version = top["varinorm"]
+                if version == FORMAT:
+                    arrays = {name: _read_member(archive, name) for name in top["arrays"]}
+                    arrays |= _unpack(_read_member(archive, "packed"), top["packed"])
+                    return str(top["kind"]), dict(top["model"]), arrays
+        except Exception as error:  # damage surfaces as almost any exception
+            raise ValueError(f"{path} is damaged, or is not a varinorm model: {error}") from None
+    raise ValueError(
+        f"{path} has format {version}, and this varinorm reads format {FORMAT}: upgrade varinorm"
+    )
+
+
+def load(path: PathLike, *, norm: Any = None, domain: Any = None) -> Any:
+    """Load a learner or an estimator.
+
+    A file holds no code, so a norm or a set that was written in Python is handed back here.
+    """
+    kind, header, arrays = read(path)
+    if kind not in _RESTORERS:
+        raise ValueError(f"{path} holds a {kind!r}, which this varinorm does not know")
+    handed_back = {"norm": norm, "domain": domain}
+    options = {name: value for name, value in handed_back.items() if value is not None}
+    try:
+        return import_module(_RESTORERS[kind]).restore(kind, header, arrays, **options)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"cannot load {path}: {cause}") from error
