@@ -3,6 +3,7 @@
 `--record` writes each table into the docs, between `<!-- bench: NAME -->` and `<!-- end -->`.
 """
 
+import json
 import re
 import statistics
 import time
@@ -10,6 +11,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+from data_sets import DataSet
 
 DOCS = Path(__file__).parents[1] / "docs"
 TABLES = defaultdict(list)
@@ -82,3 +85,12 @@ def pytest_terminal_summary(terminalreporter, config):
         slot = re.compile(rf"(?<=<!-- bench: {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.S)
         for page in DOCS.glob("*.md"):
             page.write_text(slot.sub(markdown(rows), page.read_text(), count=1))
+
+
+@pytest.fixture(scope="session")
+def data_sets(request):
+    folder = request.config.getoption("--sets")
+    if folder is None:
+        pytest.skip("name a folder of data sets with --sets")
+    index = json.loads((folder / "index.json").read_text())
+    return [DataSet(folder, name, facts) for name, facts in index.items()]

@@ -12,10 +12,11 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 INTERFACE = {"cli", "columns", "compare", "docs", "estimators", "examples", "merging", "readers"}
+LONG_STREAMS = {"model_cases", "weights"}
 
 
 def pytest_itemcollected(item):
     if item.path.stem.removeprefix("test_") in INTERFACE:
         item.add_marker(pytest.mark.interface)
-    if item.path.stem == "test_model_cases":
+    if item.path.stem.removeprefix("test_") in LONG_STREAMS or "hard_stream" in item.name:
         item.add_marker(pytest.mark.long_streams)

@@ -44,20 +44,19 @@ def awkward_columns(kind, rng, rows):
 
 def new_model(width, classes=0, domain=None, **options):
     options.setdefault("loss", "logistic" if classes else "squared")
+    options.setdefault("horizon", 1)
     return LinearModel(width, classes, domain=domain and domain._core(), **options)
 
 
-def fitted(X, y, classes=0, stationary=True, **options):
+def fitted(X, y, classes=0, shuffled=True, **options):
     model = new_model(X.shape[1], classes, **options)
-    model.learn(X, y, stationary=stationary)
+    model.learn(X, y, shuffled=shuffled)
     return model
 
 
 def continued(model, X, y, weights=None):
     """Learns the rows, and returns their progressive scores."""
-    scores = np.empty((len(y), model.outputs))
-    model.learn(X, y, weights, scores_out=scores)
-    return scores
+    return model.learn(X, y, weights, progressive=True)
 
 
 def progressive(X, y, classes=0, weights=None, **options):

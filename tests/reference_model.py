@@ -4,29 +4,52 @@ import numpy as np
 from scipy.special import expit, softmax
 
 LEAST_GAINS = np.array([1, 3, 20, 1, 1, 1])
-TRACKING_RATES = np.array([0, 0, 0, 0.01, 0.08, 0.5])
-LEVEL_RATES = np.array([0, 0.2, 1])
+TRACKING_RATES = np.array([0, 0, 0, 0.003, 0.02, 0.15])
 REVIEWS = {start << doublings for start in (8, 12) for doublings in range(30)}
 
 
-class Mixer:
+class MlPoly:
     def __init__(self, size):
         self.weights = np.eye(size)[0]
-        self.regrets, self.squares = np.zeros(size), np.zeros(size)
+        self.regrets, self.pending, self.squares = np.zeros((3, size))
 
-    def update(self, regrets):
-        limit = np.sqrt(4 * self.squares.max() + 1)
-        regrets = regrets * limit / max(np.abs(regrets).max(), limit)
-        self.regrets = np.maximum(self.regrets + regrets, 0)
-        self.squares += regrets**2
+    def reweigh(self):
+        self.regrets = np.maximum(self.regrets + self.pending, 0)
+        self.squares += self.pending**2
+        self.pending = np.zeros_like(self.pending)
         self.weigh()
 
     def weigh(self):
-        most = self.squares[:6].max() + 1e-12
-        claims = self.regrets.copy()
-        claims[0] += 1e-6 * np.sqrt(most)
-        claims /= self.squares + 1e-6 * most
+        squares = self.squares + 1e-6 * (self.squares.max() + 1e-12)
+        handicaps = np.r_[-1e-3, np.full(len(squares) - 1, 1.5)]
+        claims = np.maximum(self.regrets - handicaps * np.sqrt(squares), 0) / squares
         self.weights = claims / claims.sum()
+
+
+class Mixture:
+    def __init__(self, caution=0):
+        self.experts, self.level, self.caution = MlPoly(8), MlPoly(2), caution
+
+    def predict(self, scores, level):
+        return self.experts.weights @ scores + self.level.weights[1] * level
+
+    def observe(self, scores, level, slopes_at, weight):
+        blend, prediction = self.experts.weights @ scores, self.predict(scores, level)
+        gaps = blend - scores
+        self.experts.pending += weight * np.sum(gaps * (slopes_at(blend) - self.caution * gaps), 1)
+        self.level.pending += weight * (prediction - [blend, blend + level]) @ slopes_at(prediction)
+
+    def reweigh(self):
+        self.experts.reweigh()
+        self.level.reweigh()
+
+    def after_review(self, share):
+        self.experts.regrets[7] = self.experts.pending[7] = 0
+        self.experts.weigh()
+        for part in (self.experts, self.level):
+            part.regrets *= share
+            part.pending *= share
+            part.squares *= share**2
 
 
 class Betting:
@@ -53,21 +76,20 @@ class Betting:
         self.theta += gradient
 
 
-class Committee:
-    def __init__(self, width, classes, row_squares):
-        self.classes, self.outputs = classes, classes if classes > 2 else 1
-        floor = (0.15 if classes else 0.3) * row_squares
-        self.constant = np.sqrt(floor / 0.25)
-        self.first_floor = self.floor = floor
-        self.matrix = floor * np.eye(width + 1)
+class Ensemble:
+    def __init__(self, width, classes, row_squares, horizon):
+        self.classes, self.outputs, self.horizon = classes, classes if classes > 2 else 1, horizon
+        self.constant = np.sqrt(row_squares)
+        self.first_ridge = self.ridge = (0.15 if classes else 0.3) * row_squares
+        self.matrix = self.ridge * np.eye(width + 1)
         self.newton = np.zeros((6, self.outputs, width + 1))
         self.average = np.zeros((self.outputs, width + 1))
-        self.endowment = 6 * np.sqrt(row_squares)
-        self.betting = Betting(self.average.shape, self.endowment)
-        self.levels = np.zeros((3, self.outputs))
-        self.mixer, self.level_mixer = Mixer(8), Mixer(3)
-        self.rounds = self.leverage = self.misfit = self.earlier = 0
-        self.epoch = []
+        self.betting = Betting(self.average.shape, self.constant)
+        self.level = np.zeros(self.outputs)
+        self.mixture, self.judge = Mixture(), Mixture(0 if classes else 0.1)
+        self.rounds = self.mean_leverage = self.residual_squares = self.judged_until = 0
+        self.origin = self.total_weight = 0
+        self.residuals = []
 
     def derivatives(self, scores, y):
         """The slopes, the trace of the Hessian, and the damping."""
@@ -81,95 +103,101 @@ class Committee:
             slopes, hessian = p - (np.arange(self.classes) == y), 1 - p @ p
         return slopes, hessian, hessian / 2 + slopes @ slopes / 16
 
-    def expert_scores(self, z):
-        points = [*self.newton, self.average, self.betting.point(self.matrix)]
-        return np.array(points) @ np.r_[self.constant, z]
+    def points(self):
+        points = np.array([*self.newton, self.average, self.betting.point(self.matrix)])
+        points[7, :, 0] += self.origin / self.constant
+        return points
 
     def scores(self, z):
-        return self.mixer.weights @ self.expert_scores(z) + self.level_mixer.weights @ self.levels
+        mixture = self.mixture if self.horizon == 1 else self.judge
+        return mixture.predict(self.points() @ np.r_[self.constant, z], self.level)
+
+    def judge_row(self, x, slopes_at, weight):
+        if self.rounds >= self.judged_until:
+            age = min(self.horizon, 1 + self.rounds // 8)
+            self.snapshot = self.points(), self.level.copy()
+            self.judged_from = self.rounds + age - (age + 1) // 4 - 1
+            self.judged_until = self.rounds + age + (age + 1) // 4
+        if self.rounds >= self.judged_from:
+            self.judge.observe(self.snapshot[0] @ x, self.snapshot[1], slopes_at, weight)
+            if (self.judged_until - self.rounds - 1) % 8 == 0:
+                self.judge.reweigh()
 
     def learn(self, z, y, weight):
-        experts = self.expert_scores(z)
-        blend, level = self.mixer.weights @ experts, self.level_mixer.weights @ self.levels
+        def slopes_at(scores):
+            return self.derivatives(scores, y)[0]
+
         x = np.r_[self.constant, z]
+        self.judge_row(x, slopes_at, weight)
+        experts = self.points() @ x
+        blend = self.mixture.experts.weights @ experts
         direction = np.linalg.solve(self.matrix, x)
-        dual = direction @ x
-        slopes = self.derivatives(blend, y)[0]
+        leverage = direction @ x
+        slopes, hessian, _ = self.derivatives(blend, y)
         curvature = weight
         if self.classes:
-            moderated = self.derivatives(blend / np.sqrt(1 + 0.4 * dual), y)[1]
-            curvature *= (moderated / (1 + 0.1 * dual) + slopes @ slopes) / 2
+            curvature *= (hessian + slopes @ slopes) / 2 / (1 + leverage / 32)
         shared = curvature / max(self.outputs - 1, 1)
         self.rounds += 1
-        leverage = curvature * dual / (1 + shared * dual)
-        self.leverage += (leverage - self.leverage) / min(self.rounds, 64)
+        share = curvature * leverage / (1 + shared * leverage)
+        self.mean_leverage += (share - self.mean_leverage) / min(self.rounds, 64)
+        self.residuals.append(slopes_at(experts[0]) * np.sqrt(weight / (1 + shared * leverage)))
+        self.residual_squares += self.residuals[-1] @ self.residuals[-1]
 
-        self.misfit += weight * np.sum((experts[0] - y) ** 2) / (1 + weight * dual)
-        for seat, gain in enumerate(np.maximum(LEAST_GAINS, TRACKING_RATES / self.leverage)):
-            own, _, damping = self.derivatives(experts[seat], y)
-            rate = weight * gain / (1 + weight * gain * dual * damping)
-            self.newton[seat] -= rate * np.outer(own, direction)
+        for lane, gain in enumerate(np.maximum(LEAST_GAINS, TRACKING_RATES / self.mean_leverage)):
+            own, _, damping = self.derivatives(experts[lane], y)
+            rate = weight * gain / (1 + weight * gain * leverage * damping)
+            self.newton[lane] -= rate * np.outer(own, direction)
         self.average += 2 / (self.rounds + 2) * (self.newton[2] - self.average)
-        own = weight * self.derivatives(experts[7], y)[0]
-        self.betting.step(np.outer(own, x), own @ own * dual)
+        own = weight * slopes_at(experts[7])
+        self.betting.step(np.outer(own, x), own @ own * leverage)
         self.matrix += shared * np.outer(x, x)
 
-        self.mixer.update(weight * (blend - experts) @ slopes)
-        self.level_mixer.update(
-            weight * (level - self.levels) @ self.derivatives(blend + level, y)[0]
-        )
-        for seat, gain in enumerate(weight * LEVEL_RATES * (4 if self.classes else 1)):
-            own, _, damping = self.derivatives(blend + self.levels[seat], y)
-            self.levels[seat] -= gain / max(gain * damping, 1) * own
-        self.fade_regrets(weight * slopes @ slopes)
+        self.mixture.observe(experts, self.level, slopes_at, weight)
+        self.mixture.reweigh()
+        own, _, damping = self.derivatives(blend + self.level, y)
+        gain = weight * (4 if self.classes else 1)
+        self.level -= gain / max(gain * damping, 1) * own
+        if not self.classes:
+            self.total_weight += weight
+            self.origin += weight / self.total_weight * (y - self.origin)
         if self.rounds > len(x) and self.rounds in REVIEWS:
-            for _ in range(4):
-                self.review_floor()
+            before = self.residual_squares
+            if any([self.review_ridge() for _ in range(4)]):  # noqa: C419
+                self.betting = Betting(self.average.shape, self.constant)
+                for mixture in (self.mixture, self.judge):
+                    mixture.after_review(min(self.residual_squares / before, 1))
 
-    def review_floor(self):
-        """Scales the floor by the power of two that the evidence clearly favours, if any."""
+    def review_ridge(self):
+        """Scales the ridge by the power of two that the evidence clearly favours, if any."""
         width = len(self.matrix)
         values, vectors = np.linalg.eigh(self.matrix)
-        held, loads = self.floor / values, self.floor * np.sum((self.newton[0] @ vectors) ** 2, 0)
-        factors = self.first_floor / self.floor * 2.0 ** np.arange(-33, 1 if self.classes else 7)
+        held, loads = self.ridge / values, self.ridge * np.sum((self.newton[0] @ vectors) ** 2, 0)
+        factors = self.first_ridge / self.ridge * 2.0 ** np.arange(-33, 1 if self.classes else 7)
         falls = np.array([(1 - e) * np.sum(loads / (1 - (1 - e) * held)) for e in factors])
-        gains = falls if self.classes else -self.rounds * np.log(1 - falls / self.misfit)
+        gains = falls if self.classes else -self.rounds * np.log(1 - falls / self.residual_squares)
+        e = np.array(self.residuals)
+        correlation = max(np.sum(e[1:] * e[:-1]) / np.sum(e * e), 0)
+        gains = gains * min(max((1 - correlation) / (1 + correlation), 8 / self.rounds), 1)
         costs = max(self.outputs - 1, 1) * width * np.log(held.mean() + (1 - held.mean()) / factors)
-        clear = gains - costs > 10 + (np.abs(np.log2(factors)) < 2.5) * width / 4
-        if not clear.any():
-            return
-        best = np.argmax((gains - costs) * clear)
+        best = np.argmax(gains - costs)
+        if gains[best] - costs[best] <= 10:
+            return False
 
-        lowered = self.matrix + (factors[best] - 1) * self.floor * np.eye(width)
-        settled = np.eye(width) - self.floor * np.linalg.inv(self.matrix)
-        minimum = np.linalg.solve(lowered, self.matrix @ self.newton[0].T).T
-        self.average = minimum + (self.average - self.newton[0]) @ settled
-        self.newton = minimum + (self.newton - self.newton[0]) @ settled
-        self.matrix, self.floor = lowered, factors[best] * self.floor
-        self.betting = Betting(self.average.shape, self.endowment)
-        self.mixer.regrets[7] = 0
-        self.mixer.weigh()
-        self.misfit -= falls[best]
-        if not self.classes:
-            gaps = (self.newton - minimum)[:, 0]
-            share = min(np.sqrt(4 * self.misfit / np.sum(gaps @ lowered * gaps, 1).max()), 1)
-            self.newton = minimum + share * (self.newton - minimum)
-            self.average = minimum + share * (self.average - minimum)
-
-    def fade_regrets(self, slope_squares):
-        self.epoch.append(slope_squares)
-        start = self.rounds - len(self.epoch)
-        if len(self.epoch) < start / 4 + 16:
-            return
-        share = min(4 * np.mean(self.epoch) * start / self.earlier, 1) if start else 1
-        for mixer in (self.mixer, self.level_mixer):
-            mixer.regrets *= share
-            mixer.squares *= share**2
-        self.earlier, self.epoch = share * self.earlier + sum(self.epoch), []
+        change = (factors[best] - 1) * self.ridge
+        self.matrix += change * np.eye(width)
+        self.ridge += change
+        pull = change * np.linalg.inv(self.matrix)
+        minimum = self.newton[0]
+        self.average = self.average - (self.average if change > 0 else minimum) @ pull
+        self.newton = self.newton - (self.newton if change > 0 else minimum) @ pull
+        self.residual_squares += change * np.sum(minimum * self.newton[0])
+        self.residual_squares = max(self.residual_squares, 0)
+        return True
 
 
 class Columns:
-    """Centres and units, which 27 distinct values fix for good."""
+    """Centres and units, which 27 distinct values fix for as long as the rest are like them."""
 
     def __init__(self, cells):
         self.centres = np.median(cells, axis=0)
@@ -179,14 +207,15 @@ class Columns:
         return (row - self.centres) / self.units
 
 
-def progressive_scores(X, y, classes, weights):
-    """The scores of each row after the first 27, from just before it is learned."""
+def progressive_scores(X, y, classes, weights, horizon=1):
+    """The scores of each row from 27 + horizon - 1 on, from `horizon` rows before it."""
     columns = Columns(X[:27])
     target = None if classes else Columns(y[:27])
-    committee = Committee(X.shape[1], classes, max(np.sum(columns(X[:27]) ** 2) / 27, 1))
+    row_squares = max(np.sum(columns(X[:27]) ** 2) / 27, 1)
+    ensemble = Ensemble(X.shape[1], classes, row_squares, horizon)
     scores = []
-    for row, label, weight in zip(X, y, weights / np.median(weights[:27]), strict=True):
-        scores.append(committee.scores(columns(row)))
-        committee.learn(columns(row), target(label) if target else label, weight)
+    for t, weight in enumerate(weights[: len(y) - horizon + 1] / np.median(weights[:27])):
+        scores.append(ensemble.scores(columns(X[t + horizon - 1])))
+        ensemble.learn(columns(X[t]), target(y[t]) if target else y[t], weight)
     scores = np.array(scores[27:])
     return target.centres + target.units * scores if target else scores

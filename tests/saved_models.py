@@ -1,6 +1,6 @@
 """Small models of every kind, kept in format_1/ so that later releases must still open them.
 
-Running this file adds the fixtures of kinds that have none. It never replaces one.
+Running this file under 0.1.0 adds the fixtures of kinds that have none. It never replaces one.
 """
 
 from collections.abc import Callable
@@ -128,6 +128,7 @@ KINDS = {
 }
 
 if __name__ == "__main__":
+    assert vn.__version__ == "0.1.0"
     FOLDER.mkdir(exist_ok=True)
     for name, kind in KINDS.items():
         if not (path := FOLDER / f"{name}.npz").exists():

@@ -176,7 +176,8 @@ def test_an_ordered_file_gives_its_own_loss_and_a_model_of_every_row(fit, estima
 @pytest.mark.usefixtures("small_batches")
 def test_ctrl_c_in_the_second_pass_keeps_the_first(run, fit, monkeypatch):
     by_region().to_csv("data.csv", index=False)
-    fit("data.csv --model first --no-shuffle")
+    table = pd.read_csv("data.csv")
+    first = vn.OnlineRegressor().partial_fit(table.iloc[:, :-1], table.iloc[:, -1])
 
     def interrupting(batches, *_):
         yield next(batches)
@@ -185,7 +186,7 @@ def test_ctrl_c_in_the_second_pass_keeps_the_first(run, fit, monkeypatch):
 
     monkeypatch.setattr(training, "shuffled", interrupting)
     assert "(interrupted)" in json.loads(run("fit data.csv --model m --json", 130))["notes"][0]
-    np.testing.assert_array_equal(vn.load("m").coef_, vn.load("first").coef_)
+    np.testing.assert_allclose(vn.load("m").coef_, first.coef_, atol=1e-9)
 
 
 def test_an_ordered_pipe_gives_the_files_model(tmp_path, fit):
@@ -405,3 +406,46 @@ def test_the_demo_learns(run):
     lines = run("demo").splitlines()
     digits = next(line for line in lines if "digits, accuracy" in line)
     assert float(digits.split()[2]) > 0.93
+
+
+def test_outliers_are_reported(run, fit):
+    table = houses()
+    table.loc[[5, 900], "area"] = 1e15
+    table.to_csv("data.csv", index=False)
+    facts = fit("data.csv --target price --model m")
+    assert (facts["rows"], facts["total_rows"], facts["outlier_rows"]) == (2_000, 2_000, 2)
+    assert "skipped 2 rows with an outlier" in facts["notes"][0]
+    assert "skipped 2 rows with an outlier" in run("inspect m")
+    assert vn.load("m").n_samples_skipped_ == 2
+    again = fit("data.csv --resume m")
+    assert (again["outlier_rows"], again["total_outlier_rows"]) == (2, 4)
+
+
+@pytest.mark.parametrize(("option", "horizon"), [("--no-shuffle", 1), ("--horizon 20", 20)])
+def test_a_horizon_keeps_the_order(fit, option, horizon):
+    table = by_region()
+    table.to_csv("data.csv", index=False)
+    X, y = table.iloc[:, :-1].to_numpy(), table.iloc[:, -1].to_numpy()
+    facts, expected = fit(f"data.csv --model m {option}"), vn.OnlineRegressor(horizon=horizon)
+    assert facts["loss"] == pytest.approx(np.mean((expected.progressive(X, y) - y) ** 2))
+    assert facts["horizon"] == vn.load("m").horizon == horizon
+    np.testing.assert_allclose(vn.load("m").coef_, expected.coef_)
+
+
+def test_no_shuffle_on_resuming_follows_the_next_row(fit):
+    houses().to_csv("data.csv", index=False)
+    assert fit("data.csv --target price --model m")["horizon"] is None
+    assert fit("data.csv --resume m --no-shuffle")["horizon"] == 1
+
+
+def test_class_weights(run, fit, predict):
+    random = np.random.default_rng(0)
+    y = np.where(random.random(4_000) < 0.1, "a=b", "no")
+    pd.DataFrame({"x": random.normal(size=4_000), "y": y}).to_csv("data.csv", index=False)
+    for option in ("balanced", "a=b=4.5 --class-weight no=0.5"):
+        fit(f"data.csv --model m --class-weight {option}")
+        assert predict("m data.csv")["probability_no"].mean() == pytest.approx(0.5, abs=0.05)
+    assert "'yes', which no row has" in fit("data.csv --class-weight yes=2")["notes"][0]
+    assert "LABEL=WEIGHT" in run("fit data.csv --class-weight no", 1)
+    assert "is for classes" in run("fit data.csv --target x --class-weight balanced", 1)
+    assert "at least 1" in run("fit data.csv --horizon 0", 1)

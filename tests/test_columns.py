@@ -33,7 +33,7 @@ def test_features_appear_as_the_stream_shows_them():
     first = learn(encoding, x=[1, 5, 9], t=["b", "a", "b"], late=[None] * 3)
     assert first == [[1, 1, 0], [5, 0, 1], [9, 1, 0]]
     second = learn(encoding, x=[None, 2], t=["c", "NA"], late=[7, 8])
-    assert encoding.feature_names() == [
+    assert encoding.feature_names(encoding.features) == [
         "x",
         "t=b",
         "t=a",

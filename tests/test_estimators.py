@@ -83,6 +83,7 @@ def test_scores_are_those_of_the_coefficients(task):
 @every_task
 def test_progressive_predicts_each_row_before_learning_it(task):
     model, X, y = problem(task, n=60)
+    model.set_params(horizon=1)
     known = {} if task == "regression" else {"classes": np.unique(y)}
     singly = copy.deepcopy(model).partial_fit(X[:1], y[:1], **known)
     predict = getattr(singly, "predict_proba", singly.predict)
@@ -178,12 +179,11 @@ def test_weight_zero_is_as_if_the_row_were_absent(task, method):
     weights = np.arange(len(y)) % 3.0
     kept = weights > 0
     without = getattr(type(model)(), method)(X[kept], y[kept], sample_weight=weights[kept])
-    assert_same(
-        getattr(model, method)(X, np.where(kept, y, 99), sample_weight=weights), without, 1e-9
-    )
+    y = np.where(kept, y, 99 if task == "regression" else np.nan)
+    assert_same(getattr(model, method)(X, y, sample_weight=weights), without, 1e-9)
 
 
-def test_classes_are_fixed_by_the_first_call():
+def test_classes_that_were_named_are_fixed():
     model, X, y = problem("binary")
     words = np.array(["no", "yes"])[y]
     model.partial_fit(X[y == 1][:5], words[y == 1][:5], classes=["yes", "no"])

@@ -24,18 +24,18 @@ def patchy_stream(rows, classes):
 @each_form
 @pytest.mark.parametrize(("classes", "column"), [(0, 5), (0, 4), (0, None), (2, 5), (3, 4)])
 @pytest.mark.parametrize("row", [0, 1, 2, 26, 27, 1600])
-@pytest.mark.parametrize("wild", [1e20, -1e200])
-def test_one_wild_cell_is_survived(options, classes, column, row, wild):
+@pytest.mark.parametrize("outlier", [1e20, -1e200])
+def test_one_outlying_cell_is_survived(options, classes, column, row, outlier):
     X, y = patchy_stream(3000, classes)
     clean = losses(progressive(X, y, classes, **options), y, classes)
     spoiled = y.copy()
-    (spoiled if column is None else X[:, column])[row] = wild
+    (spoiled if column is None else X[:, column])[row] = outlier
     judged = (np.arange(3000) >= 1500) & (np.arange(3000) != row)
     scores = progressive(X, spoiled, classes, **options)[judged]
     assert losses(scores, y[judged], classes).mean() < 1.05 * clean[judged].mean()
 
 
-def test_a_steady_trickle_of_wild_cells_is_survived():
+def test_a_steady_trickle_of_outlying_cells_is_survived():
     X, y = stream(10000, 5)
     X[::50, 2] = 1e20
     tame = np.arange(10000) % 50 != 0
@@ -91,7 +91,7 @@ def test_rare_glitches_are_screened_however_many_there_are():
 def test_a_sketch_survives_columns_that_outgrow_their_units(sketch):
     X, y = stream(3000, 10)
     X[:, :2] = np.exp(np.linspace(0, 25, 3000))[:, None]
-    model = fitted(X[:1500], y[:1500], stationary=False, sketch=sketch)
+    model = fitted(X[:1500], y[:1500], shuffled=False, sketch=sketch)
     for t in range(1500, 3000):
         row = slice(t, t + 1)
         expected = model.scores(X[row])
@@ -140,7 +140,7 @@ def test_sparse_rows_and_an_order_give_the_same_model(options):
     X[::3, 7] = 0
     order = np.random.default_rng(0).permutation(400)
     model = new_model(9, **options)
-    model.learn(scipy.sparse.csr_array(X), y, order=order, stationary=True)
+    model.learn(scipy.sparse.csr_array(X), y, order=order, shuffled=True)
     np.testing.assert_array_equal(model.coef, fitted(X[order], y[order], **options).coef)
 
 
@@ -161,7 +161,7 @@ def test_weight_zero_is_absence(options):
     kept = np.arange(300) % 3 != 0
     X[~kept] *= 1e6
     model = new_model(4, **options)
-    model.learn(X, y, kept.astype(float), stationary=True)
+    model.learn(X, y, kept.astype(float), shuffled=True)
     assert model.rows == 200
     np.testing.assert_array_equal(model.coef, fitted(X[kept], y[kept], **options).coef)
 
@@ -225,7 +225,6 @@ def test_nearly_equal_float32_columns():
         ({"y": [[0], [1]]}, "1-D"),
         ({"weights": [1, -1]}, "sample_weight has -1 at row 1"),
         ({"order": [0, 2]}, "order has 2"),
-        ({"scores_out": np.empty((2, 2))}, "scores_out"),
     ],
 )
 def test_bad_input_teaches_nothing(change, text):

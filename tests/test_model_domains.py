@@ -55,11 +55,11 @@ def test_every_state_is_feasible_and_scores_by_its_coefficients(classes):
 @pytest.mark.parametrize("name", SETS)
 @pytest.mark.parametrize("classes", [0, 2])
 @pytest.mark.parametrize("row", [0, 1, 200])
-@pytest.mark.parametrize("wild", [1e20, 1e200])
-def test_a_wild_cell_under_a_constraint(name, classes, row, wild):
+@pytest.mark.parametrize("outlier", [1e20, 1e200])
+def test_a_outlying_cell_under_a_constraint(name, classes, row, outlier):
     X, y = stream(1000, WIDTH, classes)
     clean = progressive(X, y, classes, domain=SETS[name][0])[500:]
-    X[row, 1] = wild
+    X[row, 1] = outlier
     scores = progressive(X, y, classes, domain=SETS[name][0])[500:]
     assert losses(scores, y[500:], classes).mean() < 1.05 * losses(clean, y[500:], classes).mean()
 

@@ -20,14 +20,13 @@ def test_the_core_is_the_reference(classes, width, weighted):
 
 
 @pytest.mark.parametrize(("classes", "noise"), [(0, 0.01), (0, 10), (2, 0.1), (3, 0.1)])
-def test_the_floor_moves_as_in_the_reference(classes, noise):
+def test_the_ridge_moves_as_in_the_reference(classes, noise):
     X, y = stream(1200, 20 if noise > 1 else 4, classes, noise)
     X[:, 1:] = X[:, :1] + (1 if noise > 1 else 0.03) * X[:, 1:]
     expected = reference_model.progressive_scores(X, y, classes, np.ones(1200))
     np.testing.assert_allclose(progressive(X, y, classes)[27:], expected, atol=1e-6)
     state = fitted(X, y, classes).state()
-    first = (0.15 if classes else 0.3) * state["scaler.row_squares"]
-    assert not np.isclose(state["form.matrix.floors"], first).any()
+    assert (state["form.ridge.changed"] != state["form.ridge.first"]).sum() == X.shape[1] + 1
 
 
 @pytest.mark.parametrize(("classes", "noise"), [(0, 0.5), (0, 0.05), (3, 0.5)])
@@ -91,7 +90,7 @@ def test_weights_act_as_in_weighted_least_squares():
     weights = np.tile([1.0, 4.0], 4000)
     y[1::2] += X[1::2, 0]
     model = fitted(X[:0], y[:0])
-    model.learn(X, y, weights, stationary=True)
+    model.learn(X, y, weights, shuffled=True)
     np.testing.assert_allclose(
         model.coef[0], LinearRegression().fit(X, y, weights).coef_, atol=0.04
     )
@@ -100,7 +99,7 @@ def test_weights_act_as_in_weighted_least_squares():
 @pytest.mark.parametrize("norm", ["full", "diagonal"])
 def test_without_an_intercept(norm):
     X, _ = stream(4000, 3)
-    model = fitted(X, X @ [1, -2, 3], fit_intercept=False, stationary=False, norm=norm)
+    model = fitted(X, X @ [1, -2, 3], fit_intercept=False, shuffled=False, norm=norm)
     assert model.intercept == 0
     np.testing.assert_allclose(model.coef[0], [1, -2, 3], atol=0.01)
 

@@ -78,7 +78,7 @@ def test_damaged_state_is_refused(options):
     for name, values in state.items():
         with pytest.raises(ValueError, match="missing or invalid"):
             new_model(3, **options).restore({**state, name: np.ones((1, values.size + 1))})
-    for name in ["first_rows.columns", "scaler.columns.centre.used"]:
+    for name in ["warm_up.columns", "standardizer.columns.centre.used"]:
         with pytest.raises(ValueError, match=name):
             new_model(3, **options).restore({**state, name: state[name] + 3})
 
@@ -96,7 +96,7 @@ def test_a_late_column_is_one_that_was_zero(options, cut):
     X[:cut, 3:] = 0
     model = fitted(X[:cut, :3], y[:cut], **options)
     model.grow(20, 0)
-    model.learn(X[cut:], y[cut:], stationary=True)
+    model.learn(X[cut:], y[cut:], shuffled=True)
     np.testing.assert_allclose(model.coef, fitted(X, y, **options).coef, atol=1e-9)
 
 
@@ -104,7 +104,7 @@ def test_a_late_column_is_one_that_was_zero(options, cut):
 def test_late_classes_keep_the_odds_and_are_learned(options):
     X, y = stream(6000, 5, 4)
     early = np.flatnonzero(y < 2)[:300]
-    model = fitted(X[early], y[early], 2, stationary=False, **options)
+    model = fitted(X[early], y[early], 2, shuffled=False, **options)
     before = model.scores(X[:9])[:, 0]
     model.grow(5, 4)
     after = model.scores(X[:9])
@@ -148,9 +148,9 @@ def test_merged_shards_match_one_pass_and_go_on_learning(options, classes):
     assert onward[0] < 1.03 * onward[1]
 
 
-@pytest.mark.parametrize("field", ["form.committee.rounds", "form.matrix.floors"])
+@pytest.mark.parametrize("field", ["form.experts.rounds", "form.ridge.first"])
 @pytest.mark.parametrize("value", [-1, np.nan, np.inf])
-def test_altered_counts_and_floors_are_refused(field, value):
+def test_altered_counts_and_ridges_are_refused(field, value):
     state = fitted(*stream(100, 3)).state()
     state[field][:] = value
     with pytest.raises(ValueError, match=field):

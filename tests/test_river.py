@@ -55,3 +55,32 @@ def test_a_bad_value_is_named_and_teaches_nothing(x):
         with pytest.raises(ValueError, match=repr(next(iter(x)))):
             model.learn_one(x, label)
     assert model.predict_proba_one({"a": 3}) == before
+
+
+def test_a_clone_with_attributes_takes_new_classes():
+    model = river.OnlineClassifier()
+    model.learn_one({"x": 0}, "a")
+    clone = model.clone(include_attributes=True)
+    for x in [0, 1, 2] * 60:
+        clone.learn_one({f"x is {x}": 1}, "abc"[x])
+    assert [clone.predict_one({f"x is {x}": 1}) for x in range(3)] == ["a", "b", "c"]
+    assert model.predict_proba_one({}) == {"a": 1}
+
+
+def test_its_memory_includes_the_matrix():
+    model = river.OnlineRegressor()
+    model.learn_one(dict.fromkeys(range(600), 1.0), 1.0)
+    assert model._raw_memory_usage > 8 * 600**2 / 2
+
+
+@pytest.mark.parametrize("options", [{"horizon": None}, {"horizon": 4, "class_weight": "balanced"}])
+def test_horizon_class_weight_and_outliers_are_the_estimators(options):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y = X.sum(axis=1) > 1
+    X[200, 1] = 1e20
+    model, expected = river.OnlineClassifier(**options), vn.OnlineClassifier(**options)
+    for row, label in zip(X, y.tolist(), strict=True):
+        model.learn_one(dict(enumerate(row)), label)
+    chance = expected.partial_fit(X, y).predict_proba(X[:1])[0, 1]
+    assert model.predict_proba_one(dict(enumerate(X[0])))[True] == pytest.approx(chance)
+    assert model.n_samples_skipped_ == 1

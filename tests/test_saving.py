@@ -120,9 +120,9 @@ def test_a_truncated_file_is_refused(saved, share):
 
 def test_a_newer_format_is_refused(saved):
     arrays = members(saved)
-    header = {**json.loads(arrays["header"].tobytes()), "varinorm": 2}
+    header = {**json.loads(arrays["header"].tobytes()), "varinorm": 3}
     rewrite(saved, {**arrays, "header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
-    with pytest.raises(ValueError, match=r"has format 2.*upgrade"):
+    with pytest.raises(ValueError, match=r"has format 3.*upgrade"):
         vn.load(saved)
 
 

@@ -88,3 +88,61 @@ def test_ctrl_c_keeps_the_completed_rounds(norm):
     fresh = vn.Learner(600, norm)
     fresh.run(gradients[: learner.rounds])
     assert_close(learner.step(row[0]), fresh.step(row[0]), 1e-7)
+
+
+@pytest.mark.parametrize("make", [vn.OnlineRegressor, vn.OnlineClassifier])
+def test_threads_that_start_one_model_lose_no_batch(make):
+    """Each brings a class of its own, while the others predict."""
+    X, model = noisy(5000, 20), make()
+
+    def learn(label):
+        model.partial_fit(X, np.where(X[:, 0] > 0, label, 0))
+        return len(model.predict(X))
+
+    with ThreadPoolExecutor(4) as threads:
+        assert sum(threads.map(learn, range(1, 9))) == model.n_samples_seen_ == 40_000
+    assert len(getattr(model, "classes_", range(9))) == 9
+
+
+@pytest.mark.parametrize("call", ["model.partial_fit(X, X[:, 0])", "learner.run(X)"])
+def test_python_may_exit_while_a_thread_learns(call):
+    code = f"""
+import threading, time, numpy as np, varinorm as vn
+X = np.random.default_rng(0).normal(size=(1000, 40))
+model, learner = vn.OnlineRegressor(), vn.Learner(40)
+def learn():
+    while True: {call}
+threading.Thread(target=learn, daemon=True).start()
+time.sleep(0.1)
+"""
+    assert [subprocess.run([sys.executable, "-c", code]).returncode for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_in_the_middle_of_a_call_gives_an_error_and_no_hang():
+    inside, forked = threading.Event(), threading.Event()
+
+    def project(v):
+        inside.set()
+        forked.wait()
+        return np.maximum(v, 0)
+
+    X = noisy(40, 3)
+    forked.set()
+    model = vn.OnlineClassifier(domain=vn.ConvexSet(project)).fit(X, X[:, 0] > X[0, 0])
+    forked.clear()
+    inside.clear()
+    thread = threading.Thread(target=model.partial_fit, args=(X, X[:, 0] > X[0, 0]))
+    thread.start()
+    inside.wait()
+
+    def predict():
+        with pytest.raises(RuntimeError, match="forked while another thread"):
+            model.predict(X)
+
+    child = multiprocessing.get_context("fork").Process(target=predict, daemon=True)
+    child.start()
+    forked.set()
+    thread.join()
+    child.join(30)
+    assert child.exitcode == 0

@@ -1,6 +1,7 @@
 // One caller at a time on a core object, with the GIL released and Ctrl-C heard in long calls.
 #pragma once
 
+#include <pthread.h>
 #include <pybind11/pybind11.h>
 
 #include <atomic>
@@ -10,6 +11,7 @@
 #include <thread>
 
 #include "bindings/arrays.h"
+#include "bindings/gil.h"
 #include "varinorm/base/interrupt.h"
 
 namespace varinorm::bindings {
@@ -23,7 +25,8 @@ class Guard {
     if (owner_ == std::this_thread::get_id()) {
       throw std::runtime_error("this object is in the middle of a call, and cannot be re-entered");
     }
-    std::optional<py::gil_scoped_release> released;
+    if (forks_ != forks()) check_after_fork();
+    std::optional<WithoutGil> released;
     std::unique_lock lock(mutex_, std::try_to_lock);
     const bool is_long = flops > kLongCall;
     // The lock's holder may need the GIL, so nobody waits for the lock while holding it.
@@ -64,6 +67,22 @@ class Guard {
     std::atomic<std::thread::id>& owner;
   };
 
+  // How many forks lie between the first process and this one. The GIL guards it.
+  static int forks() {
+    static int count = (pthread_atfork(nullptr, nullptr, [] { ++count; }), 0);
+    return count;
+  }
+
+  // A thread that held the lock at a fork does not exist in the child, and left its work half done.
+  void check_after_fork() {
+    if (!std::unique_lock(mutex_, std::try_to_lock)) {
+      throw std::runtime_error(
+          "this process was forked while another thread was using this object, so its copy here "
+          "is incomplete; fork between calls, or start processes with 'spawn'");
+    }
+    forks_ = forks();
+  }
+
   static InterruptCheck signal_check() {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::milliseconds kInterval{50};
@@ -75,12 +94,13 @@ class Guard {
       left = skip = now - read < std::chrono::microseconds(20) ? std::min(2 * skip + 1, 15) : 0;
       read = now;
       if (now < due) return;
-      const py::gil_scoped_acquire held;
+      const WithGil held;
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();
       due = Clock::now() + kInterval;
     };
   }
 
+  int forks_ = forks();
   std::mutex mutex_;
   std::atomic<std::thread::id> owner_;
 };

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "bindings/gil.h"
 #include "bindings/module.h"
 
 namespace varinorm::bindings {
@@ -23,7 +24,7 @@ py::array_t<T> adopt(std::vector<T>& values) {
 py::dict parse(const py::bytes& chunk, std::int64_t first_line) {
   const std::string_view text = chunk;
   LibsvmRows rows = [&] {
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     return parse_libsvm(text, first_line);
   }();
   py::list words;

@@ -11,17 +11,18 @@ namespace {
 // The entries of `x` whose names have a column in `places`, as one row.
 class NamedRow {
  public:
-  NamedRow(const py::dict& x, const py::dict& places, Index width)
-      : width_(width), dense_(static_cast<Index>(x.size()) >= width), values_(dense_ ? width : 0) {
+  NamedRow(const py::dict& x, const py::dict& places) {
+    // A row with every name needs no sorting.
+    const bool full = x.size() >= places.size();
     std::vector<std::pair<std::int32_t, double>> entries;
-    if (!dense_) entries.reserve(x.size());
+    full ? values_.resize(places.size()) : entries.reserve(x.size());
     for (const auto& [name, value] : x) {
       PyObject* place = PyDict_GetItemWithError(places.ptr(), name.ptr());
       const Index column = place ? PyLong_AsSsize_t(place) : -1;
       if (column < 0 && PyErr_Occurred()) throw py::error_already_set();
-      if (column < 0 || column >= width) {
+      if (column < 0 || (full && column >= std::ssize(values_))) {
         complete_ = false;
-      } else if (dense_) {
+      } else if (full) {
         values_[column] = finite_number(name, value);
       } else {
         entries.emplace_back(static_cast<std::int32_t>(column), finite_number(name, value));
@@ -34,15 +35,19 @@ class NamedRow {
       columns_.push_back(column);
       values_.push_back(value);
     }
-    starts_[1] = std::ssize(values_);
   }
 
   bool complete() const { return complete_; }
-  double entries() const { return static_cast<double>(values_.size()); }
 
-  Rows rows() const {
-    if (dense_) return {values_.data(), 1, width_, width_};
-    return {values_.data(), columns_.data(), starts_, 1, width_};
+  // Needs no GIL.
+  Rows rows(Index width) {
+    const Index count = starts_[1] = std::ssize(values_);
+    if (columns_.empty() && count == width) return {values_.data(), 1, width, width};
+    for (auto i = std::ssize(columns_); i < count; ++i)
+      columns_.push_back(static_cast<std::int32_t>(i));
+    if (count > 0 && columns_.back() >= width)
+      throw std::invalid_argument("a name has a place beyond the model's features");
+    return {values_.data(), columns_.data(), starts_, 1, width};
   }
 
  private:
@@ -53,8 +58,6 @@ class NamedRow {
     throw py::value_error(py::str("{!r} must be a finite number, not {!r}").format(name, value));
   }
 
-  Index width_;
-  bool dense_;
   std::vector<std::int32_t> columns_;
   std::vector<double> values_;
   std::int64_t starts_[2] = {0, 0};
@@ -63,22 +66,19 @@ class NamedRow {
 
 bool learn_named(GuardedModel& model, const py::dict& x, const py::dict& places, double target,
                  double weight) {
-  const NamedRow row(x, places, model.core.features());
+  NamedRow row(x, places);
   if (!row.complete()) return false;
-  const Rows rows = row.rows();
-  model.guard.run(model.row_flops(), [&](const InterruptCheck&) {
+  model.guard.run(model.row_flops, [&](const InterruptCheck&) {
+    const Rows rows = row.rows(model.core.features());
     model.core.learn({rows, {&target, 1}, std::span<const double>(&weight, 1), std::nullopt});
   });
   return true;
 }
 
 py::list score_named(GuardedModel& model, const py::dict& x, const py::dict& places) {
-  const NamedRow row(x, places, model.core.features());
-  Matrix scores;
-  model.guard.run([&] {
-    scores.resize(1, model.core.outputs());
-    model.core.scores(row.rows(), row.entries(), scores);
-  });
+  NamedRow row(x, places);
+  const Matrix scores =
+      model.guard.run([&] { return model.core.scores(row.rows(model.core.features()), 0); });
   py::list result(scores.size());
   for (Index i = 0; i < scores.size(); ++i) result[i] = scores(0, i);
   return result;

@@ -31,7 +31,8 @@ def fit(
     shards = [_partitions(data) for data in (X, y, sample_weight) if data is not None]
     if len(counts := {len(parts) for parts in shards}) > 1:
         raise ValueError(f"X, y and the weights must be partitioned alike, not in {counts} parts")
-    if is_classifier(model) and classes is None:
+    named = classes is not None
+    if is_classifier(model) and not named:
         found = delayed(np.concatenate)([delayed(np.unique)(part) for part in shards[1]])
         classes = np.unique(found.compute())
     # Every task makes a new model, so the scheduler may repeat one after losing a worker.
@@ -42,6 +43,8 @@ def fit(
     if (merged := level[0].compute()) is None:
         raise ValueError("there are no rows to learn")
     merged._model.options = model._options()  # with the caller's own domain, not a copy
+    if merged._model.labels is not None:
+        merged._model.labels.fixed = named
     model._model = merged._model
     return model
 

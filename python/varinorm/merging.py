@@ -6,9 +6,8 @@ import copy
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from varinorm.features.indexed import IndexEncoding
-from varinorm.features.table import TableEncoding
 from varinorm.model.model import Model
+from varinorm.online import parts
 from varinorm.storage.files import Arrays
 
 if TYPE_CHECKING:
@@ -40,12 +39,13 @@ def merge(models: Iterable[Estimator]) -> Estimator:
                     f"models 0 and {place} differ in their {name}: "
                     f"{_brief(ours[name])} and {_brief(theirs[name])}{_ADVICE.get(name, '')}"
                 )
-        if isinstance(whole.encoding, IndexEncoding):  # a shard may lack the last indices
+        if (width := max(whole.core.features, shard.core.features)) > shard.core.features:
             shard = copy.deepcopy(shard)
-            whole.encoding.features = max(whole.core.features, shard.core.features)
-            whole.grow(whole.encoding.features)
-            shard.grow(whole.encoding.features)
+            shard.grow(width)
+        whole.encoding.widen(width)
+        whole.grow(width)
         whole.core.merge(shard.core)
+        whole.class_totals = whole.padded_totals() + shard.padded_totals()
         whole.notes.clear()
     if merged is None:
         raise ValueError("there are no models to merge")
@@ -57,21 +57,15 @@ _ADVICE = {"classes": ". Give every shard the same classes= in partial_fit"}
 
 def _what_must_agree(model: Model) -> dict[str, Any]:
     arrays: Arrays = {}
-    facts = {"task": model.task, **model.settings(arrays), "columns": model.names}
-    facts["domain"] = facts["domain"], [array.tolist() for array in arrays.values()]
-    facts["classes"] = None if model.labels is None else model.labels.values
-    encoding = model.encoding
-    facts["kind of input"] = "arrays" if encoding is None else encoding.kind
-    if isinstance(encoding, IndexEncoding):
-        facts["place of index 0"] = encoding.zero_feature
-    else:
-        facts["number of features"] = model.core.features
-    if isinstance(encoding, TableEncoding):
-        facts["features"] = encoding.feature_names()
-        facts["values for empty cells"] = {
-            column.name: column.fill for column in encoding.columns if column.empty_feature >= 0
-        }
-    return facts
+    domain = parts.describe(model.options.domain, arrays, "domain")
+    return {
+        "task": model.task,
+        **model.options._asdict(),
+        "domain": (domain, [array.tolist() for array in arrays.values()]),
+        "classes": None if model.labels is None else model.labels.values,
+        "kind of input": model.encoding.kind,
+        **model.encoding.shared_facts(model.core.features),
+    }
 
 
 def _brief(value: object) -> str:

@@ -3,3 +3,5 @@
 from varinorm.online.norms import Norm, PNorm, State, check
 
 __all__ = ["Norm", "PNorm", "State", "check"]
+
+PNorm.__module__ = __name__  # so that pickles and files know it by its public name

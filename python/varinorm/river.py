@@ -10,7 +10,8 @@ from typing import Any
 
 from varinorm._core import learn_named, score_named
 from varinorm.model.labels import Labels
-from varinorm.model.model import Model, Options
+from varinorm.model.model import Model
+from varinorm.model.options import Options
 
 try:
     from river import base
@@ -25,28 +26,40 @@ _GROW_AHEAD_FROM = 1_000
 
 
 class _NamedFeatures:
+    # For the pickles of 0.1.0, which have neither.
+    horizon: int | None = 1
+    class_weight: dict[Any, float] | str | None = None
+
+    @property
+    def n_samples_skipped_(self) -> int:
+        """The rows that were screened out, for a value a million times beyond its feature's."""
+        return self._model.core.skipped
+
     def _start(self, options: Options, labels: Labels | None) -> None:
         self._model = Model(options, 0, labels)
         self._places: dict[Any, int] = {}
 
-    def _learn_with_growth(self, x: dict[Any, Any], y: float, w: float, labels: Any = ()) -> None:
-        # Sorted, so that the order of a dict's keys changes nothing.
-        new = sorted(x.keys() - self._places.keys(), key=str)
-        for name, value in [*x.items(), ("the target", y), ("the weight", w)]:  # before growing
+    def _grow(self, x: dict[Any, Any], y: float, w: float, labels: Any = ()) -> None:
+        """Makes room for a row, once it has passed."""
+        for name, value in [*x.items(), ("the target", y), ("the weight", w)]:
             if not (hasattr(value, "__float__") and math.isfinite(value)):
                 raise ValueError(f"{name!r} must be a finite number, not {value!r}")
-        width, room = len(self._places) + len(new), self._model.core.features
-        if width > max(room, _GROW_AHEAD_FROM) and self._model.core.form == "diagonal":
-            width += width // 4  # growing costs O(features), where a row costs O(non-zeros)
-        self._model.grow(max(width, room), labels)
-        self._places.update({name: place for place, name in enumerate(new, len(self._places))})
-        learn_named(self._model.core, x, self._places, y, w)
+        if w < 0:
+            raise ValueError(f"the weight must not be negative, but is {w}")
+        with self._model.lock:
+            # Sorted, so that the order of a dict's keys changes nothing.
+            new = sorted(x.keys() - self._places.keys(), key=str)
+            width, room = len(self._places) + len(new), self._model.core.features
+            if width > max(room, _GROW_AHEAD_FROM) and self._model.core.form == "diagonal":
+                width += width // 4  # growing costs O(features), where a row costs O(non-zeros)
+            self._model.grow(max(width, room), labels)
+            self._places.update({name: i for i, name in enumerate(new, len(self._places))})
 
 
 class OnlineRegressor(_NamedFeatures, base.Regressor):
     """A linear regressor with nothing to tune, which needs no scaler before it.
 
-    The parameters are those of `varinorm.OnlineRegressor`.
+    The parameters are those of `varinorm.OnlineRegressor`, but it predicts for the next row.
     """
 
     def __init__(
@@ -58,15 +71,18 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
         sketch: int | None = None,
         method: str = "mixture",
         fit_intercept: bool = True,
+        *,
+        horizon: int | None = 1,
     ) -> None:
         self.loss, self.quantile, self.huber_threshold = loss, quantile, huber_threshold
         self.norm, self.sketch, self.method = norm, sketch, method
-        self.fit_intercept = fit_intercept
+        self.fit_intercept, self.horizon = fit_intercept, horizon
         self._start(Options(**self._get_params()), None)
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         if not learn_named(self._model.core, x, self._places, y, w):
-            self._learn_with_growth(x, y, w)
+            self._grow(x, y, w)
+            learn_named(self._model.core, x, self._places, y, w)
 
     def predict_one(self, x: dict[Any, Any]) -> float:
         return score_named(self._model.core, x, self._places)[0]
@@ -75,7 +91,7 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
 class OnlineClassifier(_NamedFeatures, base.Classifier):
     """A logistic or softmax classifier with nothing to tune, which needs no scaler before it.
 
-    The parameters are those of `varinorm.OnlineClassifier`.
+    The parameters are those of `varinorm.OnlineClassifier`, but it predicts for the next row.
     """
 
     def __init__(
@@ -84,28 +100,46 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
         sketch: int | None = None,
         method: str = "mixture",
         fit_intercept: bool = True,
+        *,
+        horizon: int | None = 1,
+        class_weight: dict[Any, float] | str | None = None,
     ) -> None:
         self.norm, self.sketch, self.method = norm, sketch, method
-        self.fit_intercept = fit_intercept
-        self._labels = Labels()
-        self._start(Options("logistic", **self._get_params()), self._labels)
+        self.fit_intercept, self.horizon, self.class_weight = fit_intercept, horizon, class_weight
+        self._start(Options("logistic", **self._get_params()), Labels())
 
     @property
     def _multiclass(self) -> bool:
         return True
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
-        index = self._labels.index.get(y)
-        if index is None and (y is None or y != y):
+        model = self._model
+        index = self._classes().index.get(y)
+        if (
+            index is not None
+            and self.class_weight is None
+            and learn_named(model.core, x, self._places, index, w)
+        ):
+            return
+        if y is None or y != y:
             raise ValueError(f"the label is {y}")
-        if index is None or not learn_named(self._model.core, x, self._places, index, w):
-            self._learn_with_growth(x, len(self._labels) if index is None else index, w, [y])
+        with model.lock:
+            self._grow(x, 0, w, [y])
+            index = self._classes().index[y]
+            if self.class_weight is not None:
+                (w,), model.class_totals = model.class_weighted([index], [w], at_once=True)
+            learn_named(model.core, x, self._places, index, w)
+
+    def _classes(self) -> Labels:
+        assert self._model.labels is not None
+        return self._model.labels
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        labels = self._labels.values
-        if len(labels) < 2:
-            return dict.fromkeys(labels, 1.0)
-        logits = score_named(self._model.core, x, self._places)
+        with self._model.lock:
+            labels = self._classes().values
+            if len(labels) < 2:
+                return dict.fromkeys(labels, 1.0)
+            logits = score_named(self._model.core, x, self._places)
         if len(logits) == 1:
             logits = [0.0, *logits]
         top = max(logits)

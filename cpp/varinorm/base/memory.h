@@ -2,6 +2,7 @@
 
 #include <new>
 #include <string>
+#include <vector>
 
 #include "varinorm/base/types.h"
 
@@ -26,5 +27,15 @@ void require_memory(double doubles, Index dimension,
 void prefer_huge_pages(void* data, std::size_t bytes);
 Vector large_zeros(Index size);
 Matrix large_matrix(Index rows, Index columns);  // not initialised
+
+// Leaves spare room, so that growing a little at a time costs O(1) an entry.
+template <class Value>
+void resize_with_room(std::vector<Value>& values, Index count) {
+  if (const auto size = static_cast<std::size_t>(count); size > values.capacity()) {
+    values.reserve(size + values.size() / 4);
+    prefer_huge_pages(values.data(), values.capacity() * sizeof(Value));
+  }
+  values.resize(count);
+}
 
 }  // namespace varinorm

@@ -23,6 +23,9 @@ class Rows {
 
   Index count() const { return count_; }
   Index width() const { return width_; }
+  Index entries(Index t) const {
+    return sparse() ? starts_[first_ + t + 1] - starts_[first_ + t] : width_;
+  }
   bool sparse() const { return starts_ != nullptr; }
 
   Rows slice(Index first, Index count) const {

@@ -26,6 +26,7 @@ void transfer_values(const Archive& archive, const char* name, Index size, doubl
 template <class Value>
 void transfer_list(const Archive& archive, const char* name, std::vector<Value>& values, Index size,
                    double least, double most) {
+  if (archive.loading()) archive.slot(name, 1, size);  // checks the size before it is allocated
   values.resize(size);
   transfer_values(archive, name, size, least, most, [&](Index i) -> Value& { return values[i]; });
 }

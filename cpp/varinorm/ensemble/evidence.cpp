@@ -8,19 +8,18 @@ namespace {
 
 constexpr Index kMostSteps = 24;
 
-// A direction that only the floor holds has an eigenvalue near 1, so each step magnifies it beside
+// A direction that only the ridge holds has an eigenvalue near 1, so each step magnifies it beside
 // the others. Once the product of the couplings is this small, none is left to find.
 constexpr double kLeastHidden = 1e-11;
 
-// Twice the logarithm of the Bayes factor that counts as clear. A small change needs more for each
-// entry, to be worth its O(d^3).
-constexpr double kClearEvidence = 10, kSmallChange = 4, kSmallChangeEvidence = 0.25;
+// Twice the logarithm of the Bayes factor that counts as clear.
+constexpr double kClearEvidence = 10;
 constexpr double kClearRise = 64, kWidestChange = 0x1p40;
 
 // B in the Krylov basis of u, which is tridiagonal.
 class Quadrature {
  public:
-  Quadrature(const RowStore& store, const Vector& part, const Matrix& points) {
+  Quadrature(const Preconditioner& matrix, const Vector& part, const Matrix& points) {
     const Vector root = part.cwiseSqrt();
     Matrix next = points * root.asDiagonal();
     Eigen::Map<Vector> flat(next.data(), next.size());
@@ -32,7 +31,7 @@ class Quadrature {
       for (Index k = 0; k < next.rows(); ++k) {
         auto row = next.row(k).transpose();
         row.array() *= root.array();
-        store.solve(row, row);
+        matrix.solve(row, row);
         row.array() *= root.array();
       }
       diagonal_.push_back(basis.row(step).dot(flat));
@@ -62,34 +61,35 @@ class Quadrature {
 
 }  // namespace
 
-double likeliest_factor(const RowStore& store, const Vector& part, const Matrix& points,
-                        const Misfit& misfit, const Factors& factors) {
+double likeliest_factor(const Preconditioner& matrix, const Vector& part, const Matrix& points,
+                        const Fit& fit, const Factors& factors) {
   const auto entries = static_cast<double>((part.array() > 0).count());
   if (entries == 0) return 1;
-  const Quadrature quadrature(store, part, points);
-  const double held = std::clamp(part.dot(store.inverse_diagonal()) / entries, 0.0, 1.0);
+  const Quadrature quadrature(matrix, part, points);
+  const double held = std::clamp(part.dot(matrix.inverse_diagonal()) / entries, 0.0, 1.0);
   const auto free_outputs = static_cast<double>(std::max<Index>(points.rows() - 1, 1));
 
-  double best = 1, best_evidence = 0;
+  double best = 1, best_evidence = kClearEvidence;
   for (double factor = 1 / kWidestChange; factor <= kWidestChange; factor *= 2) {
     if (factor < factors.least || factor > factors.most) continue;
     const double fall = quadrature.fall(1 - factor);
     // Rounding limits how much of J can be seen to go.
     const double gain =
-        misfit.rows > 0 ? -misfit.rows * std::log(std::max(1 - fall / misfit.sum, 1e-12)) : fall;
-    const double evidence = gain - free_outputs * entries * std::log(held + (1 - held) / factor);
-    const bool small = std::max(factor, 1 / factor) <= kSmallChange;
-    const double worth = kClearEvidence + (small ? kSmallChangeEvidence * entries : 0);
-    if (evidence > std::max(best_evidence, worth)) {
+        fit.rows > 0 ? -fit.rows * std::log(std::max(1 - fall / fit.squares, 1e-12)) : fall;
+    const double evidence =
+        fit.share * gain - free_outputs * entries * std::log(held + (1 - held) / factor);
+    if (evidence > best_evidence) {
       best = factor;
       best_evidence = evidence;
     }
   }
-  if (best != 1 || misfit.rows == 0 || factors.first <= 1) return best;
+  if (!uses(Heuristic::ridge_return) || best != 1 || fit.rows == 0 || factors.first <= 1)
+    return best;
 
-  // The bound is weak for raising a floor that repeated columns lean on. Once the noise has grown,
-  // MacKay's fixed point, e = (free directions) noise / |u|^2, leads back towards the first floors.
-  const double fixed_point = entries * (1 - held) * misfit.sum / misfit.rows / quadrature.size();
+  // The bound is weak for raising a ridge that repeated columns lean on. Once the noise has grown,
+  // MacKay's fixed point, e = (free directions) noise / |u|^2, leads back towards the first ridges.
+  const double fixed_point =
+      entries * (1 - held) * fit.squares / (fit.share * fit.rows) / quadrature.size();
   if (!(fixed_point > kClearRise)) return 1;
   return std::min(std::exp2(std::floor(std::log2(fixed_point))), factors.first);
 }

@@ -5,16 +5,16 @@
 namespace varinorm {
 
 Vector CoefficientDomain::units() const {
-  return Vector::NullaryExpr(scaler_.features(),
-                             [&](Index i) { return scaler_.coefficient_unit(i); });
+  return Vector::NullaryExpr(standardizer_.features(),
+                             [&](Index i) { return standardizer_.coefficient_unit(i); });
 }
 
 bool CoefficientDomain::contains(const VectorView& u) const {
-  return domain_->contains(u.tail(scaler_.features()).cwiseProduct(units()));
+  return domain_->contains(u.tail(standardizer_.features()).cwiseProduct(units()));
 }
 
 Projection CoefficientDomain::project(const VectorView& v, const Metric& metric) {
-  const Index features = scaler_.features();
+  const Index features = standardizer_.features();
   const Vector units = this->units();
   // A metric's overall size changes no projection, and near 1 it cannot overflow.
   const double size = units.maxCoeff();

@@ -1,19 +1,19 @@
-// A constraint on the user's coefficients, as a set in the scaler's coordinates. The intercept,
-// which is coordinate 0, is free.
+// A constraint on the user's coefficients, as a set in the standardizer's coordinates. The
+// intercept, which is coordinate 0, is free.
 #pragma once
 
 #include "varinorm/domains/domain.h"
-#include "varinorm/features/scaler.h"
+#include "varinorm/features/standardizer.h"
 
 namespace varinorm {
 
 class CoefficientDomain final : public Domain {
  public:
-  CoefficientDomain(const Domain& domain, const Scaler& scaler)
-      : domain_(domain.for_dimension(scaler.features())), scaler_(scaler) {}
+  CoefficientDomain(const Domain& domain, const Standardizer& standardizer)
+      : domain_(domain.for_dimension(standardizer.features())), standardizer_(standardizer) {}
 
   std::unique_ptr<CoefficientDomain> fresh() const {
-    return std::make_unique<CoefficientDomain>(*domain_, scaler_);
+    return std::make_unique<CoefficientDomain>(*domain_, standardizer_);
   }
   std::unique_ptr<Domain> for_dimension(Index) const override { return fresh(); }
   bool contains(const VectorView& u) const override;
@@ -27,7 +27,7 @@ class CoefficientDomain final : public Domain {
   Vector units() const;
 
   std::unique_ptr<Domain> domain_;
-  const Scaler& scaler_;
+  const Standardizer& standardizer_;
   Vector coefficients_;
 };
 

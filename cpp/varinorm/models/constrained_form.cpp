@@ -10,87 +10,93 @@ constexpr Index kAnchorShare = 32, kLongestAnchor = 48;
 
 }  // namespace
 
-ConstrainedForm::ConstrainedForm(std::unique_ptr<MixtureForm> free, const Domain& domain,
-                                 const Scaler& scaler)
-    : scaler_(scaler), free_(std::move(free)) {
-  domains_.push_back(std::make_unique<CoefficientDomain>(domain, scaler));
-  reset_domains(free_->outputs());
+ConstrainedForm::ConstrainedForm(const Standardizer& standardizer, Ensemble ensemble,
+                                 const Domain& domain)
+    : EnsembleForm(standardizer, std::move(ensemble)) {
+  domains_.push_back(std::make_unique<CoefficientDomain>(domain, standardizer));
+  reset_domains();
 }
 
-void ConstrainedForm::reset_domains(Index outputs) {
+void ConstrainedForm::reset_domains() {
+  const Index outputs = ensemble_.experts().outputs();
   domains_.resize(outputs);
   for (auto& domain : domains_) domain = domains_[0]->fresh();
-  points_.setZero(outputs, free_->dimension());
+  points_.setZero(outputs, ensemble_.dimension());
   anchors_ = points_;
-  coefficients_.setZero(outputs, scaler_.features());
-  projected_ = false;
-  anchored_until_ = rounds_;
+  coefficients_.setZero(outputs, standardizer_.features());
+  projected_.reset();
+  anchored_until_ = 0;
 }
 
-void ConstrainedForm::prepare() {
-  if (projected_) return;
+void ConstrainedForm::prepare(Aim aim) {
+  if (!ensemble_.experts().has_judge()) aim = Aim::kNextRow;
+  if (projected_ == aim) return;
+  projected_.reset();
+  EnsembleForm::prepare(aim);
   for (Index k = 0; k < points_.rows(); ++k) {
-    Vector point = free_->point(k);
-    for (Index i = 0; i < scaler_.features(); ++i) point[i + 1] *= free_->credence(i);
-    points_.row(k) = domains_[k]->project(point, *free_).point;
+    const Vector free = ensemble_.point(blend_, k, standardizer_.constant());
+    points_.row(k) = domains_[k]->project(free, ensemble_.matrix()).point;
     coefficients_.row(k) = domains_[k]->coefficients();
   }
-  projected_ = true;
+  projected_ = aim;
 }
 
-Index ConstrainedForm::begin_batch() {
-  if (free_->loss().squared()) return free_->begin_batch();
-  if (rounds_ >= anchored_until_) {
-    prepare();
+Index ConstrainedForm::begin_batch(bool shuffled) {
+  const Index most = EnsembleForm::begin_batch(shuffled), rounds = ensemble_.experts().rounds();
+  if (!expands()) return most;
+  if (rounds >= anchored_until_) {
+    prepare(Aim::kNextRow);
     anchors_ = points_;
-    anchored_until_ = rounds_ + std::clamp<Index>(rounds_ / kAnchorShare, 1, kLongestAnchor);
+    anchored_until_ = rounds + std::clamp<Index>(rounds / kAnchorShare, 1, kLongestAnchor);
   }
-  return std::min(free_->begin_batch(), anchored_until_ - rounds_);
+  return std::min(most, anchored_until_ - rounds);
 }
 
 void ConstrainedForm::learn(Batch& batch) {
-  if (!free_->loss().squared()) {
+  if (expands()) {
     anchor_scores_.setZero(batch.count(), anchors_.rows());
-    if (!sparse())
+    if (!batch.sparse)
       add_product(anchor_scores_, batch.dense.topRows(batch.count()), anchors_.transpose());
     for (Index t = 0; t < batch.count(); ++t) {
       batch.examples[t].anchor = &anchor_scores_(t, 0);
-      if (!sparse()) continue;
-      for (const auto& entry : batch.row(t)) {
-        anchor_scores_.row(t) += entry.value * anchors_.col(entry.coordinate).transpose();
-      }
+      if (!batch.sparse) continue;
+      for (const auto [i, value] : batch.row(t))
+        anchor_scores_.row(t) += value * anchors_.col(i).transpose();
     }
   }
-  free_->learn(batch);
-  rounds_ += batch.count();
-  projected_ = false;
+  projected_.reset();
+  EnsembleForm::learn(batch);
+}
+
+void ConstrainedForm::rescale(const UnitChanges& changes) {
+  projected_.reset();
+  anchored_until_ = 0;
+  EnsembleForm::rescale(changes);
 }
 
 void ConstrainedForm::restart() {
-  free_->restart();
-  rounds_ = 0;
-  reset_domains(free_->outputs());
+  EnsembleForm::restart();
+  reset_domains();
 }
 
 void ConstrainedForm::grow(Index outputs) {
-  free_->grow(outputs);
-  reset_domains(outputs);
+  EnsembleForm::grow(outputs);
+  reset_domains();
 }
 
-void ConstrainedForm::merge(Form& form, const CoordinateChange& change) {
-  auto& other = static_cast<ConstrainedForm&>(form);
-  free_->merge(*other.free_, change);
-  rounds_ += other.rounds_;
-  reset_domains(free_->outputs());
+void ConstrainedForm::merge(Form& other, const CoordinateChange& change) {
+  EnsembleForm::merge(other, change);
+  reset_domains();
 }
 
 void ConstrainedForm::transfer(const Archive& archive) {
-  free_->transfer(archive);
+  EnsembleForm::transfer(archive);
   const Archive constraint = archive.section("constraint");
-  constraint.field("rounds", rounds_);
   constraint.field("anchored_until", anchored_until_);
   constraint.block("anchors", anchors_);
-  constraint.field("projected", projected_);
+  Index projected = projected_ ? 1 + static_cast<Index>(*projected_) : 0;
+  constraint.field("projected", projected, 2);
+  projected_ = projected > 0 ? std::optional(static_cast<Aim>(projected - 1)) : std::nullopt;
   constraint.block("points", points_);
   constraint.block("coefficients", coefficients_);
   for (std::size_t k = 0; k < domains_.size(); ++k) {

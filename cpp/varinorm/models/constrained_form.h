@@ -1,34 +1,31 @@
-// The committee under a constraint. Its experts stay free, and the model is their blend projected
-// in the norm of M. They learn the loss's quadratic expansion about a recent such model, the
-// anchor, and the projection is just the constrained minimum of those expansions. The squared loss
-// is its own expansion, so it needs a projection only when the model is read.
+// The ensemble under a constraint. Its experts stay free, and the model is their blend projected in
+// the norm of M. They learn the loss's quadratic expansion about a recent such model, the anchor,
+// and the projection is just the constrained minimum of those expansions. The squared loss is its
+// own expansion, so it needs a projection only when the model is read.
 #pragma once
 
+#include <optional>
+
 #include "varinorm/models/coefficient_domain.h"
-#include "varinorm/models/mixture_form.h"
+#include "varinorm/models/ensemble_form.h"
 
 namespace varinorm {
 
-class ConstrainedForm final : public Form {
+class ConstrainedForm final : public EnsembleForm {
  public:
-  ConstrainedForm(std::unique_ptr<MixtureForm> free, const Domain& domain, const Scaler& scaler);
+  ConstrainedForm(const Standardizer& standardizer, Ensemble ensemble, const Domain& domain);
 
-  bool sparse() const override { return free_->sparse(); }
-  Index begin_batch() override;
+  Index begin_batch(bool shuffled) override;
   void learn(Batch& batch) override;
-  // Other losses project between batches, which must not happen in the middle of a row.
-  bool restates() const override { return free_->restates() && free_->loss().squared(); }
-  double restate(Index coordinate, double ratio) override {
-    return free_->restate(coordinate, ratio);
-  }
+  void rescale(const UnitChanges& changes) override;
 
   bool predicts() const override { return false; }
-  void prepare() override;
+  void prepare(Aim aim) override;
   double coefficient(Index feature, Index output) const override {
     return coefficients_(output, feature);
   }
   double score_at_centre(Index output) const override {
-    return scaler_.constant() * points_(output, 0);
+    return standardizer_.constant() * points_(output, 0);
   }
 
   void restart() override;
@@ -37,14 +34,13 @@ class ConstrainedForm final : public Form {
   void transfer(const Archive& archive) override;
 
  private:
-  void reset_domains(Index outputs);
+  bool expands() const { return !ensemble_.experts().family().squared(); }
+  void reset_domains();
 
-  const Scaler& scaler_;
-  std::unique_ptr<MixtureForm> free_;
   std::vector<std::unique_ptr<CoefficientDomain>> domains_;  // each output has its own warm start
   Matrix points_, coefficients_, anchors_;                   // a row for each output
-  bool projected_ = false;
-  Index rounds_ = 0, anchored_until_ = 0;
+  std::optional<Aim> projected_;                             // what `points_` are for
+  Index anchored_until_ = 0;
   Matrix anchor_scores_;  // scratch: a row for each row of a batch
 };
 

@@ -11,19 +11,20 @@ namespace varinorm {
 class LearnerForm final : public Form {
  public:
   // `domain` may be null, and must outlive the form.
-  LearnerForm(const Scaler& scaler, const Loss& loss, Index outputs, std::string norm, Index sketch,
-              const Domain* domain);
+  LearnerForm(const Standardizer& standardizer, const Family& family, Index outputs,
+              std::string norm, Index sketch, const Domain* domain);
 
-  Index begin_batch() override;
+  Index begin_batch(bool shuffled) override;
   void learn(Batch& batch) override;
+  void rescale(const UnitChanges& changes) override;
 
   bool predicts() const override { return domain_ == nullptr; }
-  void prepare() override;
+  void prepare(Aim) override { read_points(); }
   double coefficient(Index feature, Index output) const override {
-    return points_(output, feature + 1) * scaler_.coefficient_unit(feature);
+    return points_(output, feature + 1) * standardizer_.coefficient_unit(feature);
   }
   double score_at_centre(Index output) const override {
-    return scaler_.constant() * points_(output, 0);
+    return standardizer_.constant() * points_(output, 0);
   }
 
   void restart() override;
@@ -33,9 +34,10 @@ class LearnerForm final : public Form {
 
  private:
   void start_at(Matrix starts);
+  void read_points();
 
-  const Scaler& scaler_;
-  Loss loss_;
+  const Standardizer& standardizer_;
+  Family family_;
   std::string norm_;
   Index sketch_;
   const Domain* domain_;

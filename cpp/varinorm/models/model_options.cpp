@@ -3,12 +3,10 @@
 #include <stdexcept>
 
 #include "varinorm/base/memory.h"
+#include "varinorm/ensemble/diagonal_preconditioner.h"
+#include "varinorm/ensemble/full_preconditioner.h"
 #include "varinorm/models/constrained_form.h"
-#include "varinorm/models/diagonal_form.h"
 #include "varinorm/models/learner_form.h"
-#include "varinorm/models/store_form.h"
-#include "varinorm/stores/sketch_store.h"
-#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm {
 namespace {
@@ -28,6 +26,8 @@ void ModelOptions::check() const {
         "norm must be 'auto', 'full', 'diagonal', 'adagrad', 'euclidean' or 'combined', got '",
         norm, "'"));
   }
+  if (horizon < 0)
+    throw std::invalid_argument(message("horizon must be at least 1, got ", horizon));
   if (sketch < 0) throw std::invalid_argument(message("sketch must be at least 1, got ", sketch));
   if (sketch > 0 && !takes_sketch) {
     throw std::invalid_argument(
@@ -42,7 +42,7 @@ bool ModelOptions::mixes() const {
 bool ModelOptions::compatible(const ModelOptions& other) const {
   return loss == other.loss && parameter == other.parameter && norm == other.norm &&
          sketch == other.sketch && !domain == !other.domain &&
-         fit_intercept == other.fit_intercept && method == other.method;
+         fit_intercept == other.fit_intercept && method == other.method && horizon == other.horizon;
 }
 
 Layout layout_for(const ModelOptions& options, Index features) {
@@ -62,47 +62,47 @@ Index sketch_size(const ModelOptions& options, Layout layout) {
   return options.sketch > 0 ? options.sketch : kAutomaticSketch;
 }
 
+double state_doubles(const ModelOptions& options, Layout layout, Index features, Index outputs) {
+  const auto width = static_cast<double>(features), copies = static_cast<double>(outputs);
+  const double matrix =
+      layout == Layout::kDense ? width / 2 : 4 * static_cast<double>(sketch_size(options, layout));
+  const double each = (options.mixes() ? matrix : copies * matrix) + (kExperts + 2) * copies + 6;
+  return (options.horizon > 1 ? 2 : 1) * width * each;
+}
+
 void require_room(const ModelOptions& options, Layout layout, Index features, Index outputs) {
   if (features < 0 || features >= std::numeric_limits<std::int32_t>::max()) {
     throw std::invalid_argument(message("features must be from 0 to 2^31 - 2, got ", features));
   }
-  const auto width = static_cast<double>(features);
-  const double matrix =
-      layout == Layout::kDense ? width / 2 : 4 * static_cast<double>(sketch_size(options, layout));
-  const auto copies = static_cast<double>(outputs);
-  const double each = (options.mixes() ? matrix : copies * matrix) + (kSeats + 2) * copies + 6;
-  require_memory(width * each, features,
+  require_memory(state_doubles(options, layout, features, outputs), features,
                  layout == Layout::kDiagonal
                      ? "use fewer features or classes"
                      : "pass sketch=k, which needs O(k * features), or norm='diagonal'");
 }
 
-std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout, const Scaler& scaler,
-                                Index classes) {
-  const Loss loss(options.loss, options.parameter, classes);
-  const Index outputs = outputs_for(classes), dimension = scaler.features() + 1;
+std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,
+                                const Standardizer& standardizer, Index classes) {
+  const Family family(options.loss, options.parameter, classes);
+  const Index outputs = outputs_for(classes), dimension = standardizer.features() + 1;
   const Index sketch = sketch_size(options, layout);
   if (!options.mixes()) {
     const std::string chosen = layout == Layout::kDiagonal ? "diagonal" : "full";
-    return std::make_unique<LearnerForm>(scaler, loss, outputs,
+    return std::make_unique<LearnerForm>(standardizer, family, outputs,
                                          options.norm == "auto" ? chosen : options.norm, sketch,
                                          options.domain.get());
   }
-  std::unique_ptr<MixtureForm> form;
+  std::unique_ptr<Preconditioner> matrix;
   if (layout == Layout::kDiagonal) {
-    form = std::make_unique<DiagonalForm>(scaler, loss, outputs);
+    matrix = std::make_unique<DiagonalPreconditioner>();
+  } else if (layout == Layout::kSketch) {
+    matrix = std::make_unique<SketchedPreconditioner>(dimension, sketch);
   } else {
-    std::unique_ptr<RowStore> store;
-    if (sketch > 0) {
-      store = std::make_unique<SketchStore>(dimension, sketch, scaler.floor());
-    } else {
-      store = std::make_unique<TriangularStore>(dimension, scaler.floor());
-    }
-    form = std::make_unique<StoreForm>(scaler, loss, outputs, std::move(store),
-                                       options.domain != nullptr);
+    matrix = std::make_unique<DensePreconditioner>(dimension);
   }
-  if (!options.domain) return form;
-  return std::make_unique<ConstrainedForm>(std::move(form), *options.domain, scaler);
+  Ensemble ensemble(Experts(family, outputs, options.horizon, options.fit_intercept),
+                    std::move(matrix), RidgePrior(options.domain != nullptr), dimension);
+  if (!options.domain) return std::make_unique<EnsembleForm>(standardizer, std::move(ensemble));
+  return std::make_unique<ConstrainedForm>(standardizer, std::move(ensemble), *options.domain);
 }
 
 }  // namespace varinorm

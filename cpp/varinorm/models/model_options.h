@@ -17,6 +17,7 @@ struct ModelOptions {
   std::shared_ptr<const Domain> domain;
   bool fit_intercept = true;
   std::string method = "mixture";
+  Index horizon = Judge::kAnyHorizon;
 
   // Refuses names and pairs that cannot work.
   void check() const;
@@ -34,12 +35,14 @@ Layout layout_for(const ModelOptions& options, Index features);
 const char* layout_name(Layout layout);
 Index sketch_size(const ModelOptions& options, Layout layout);
 
+double state_doubles(const ModelOptions& options, Layout layout, Index features, Index outputs);
+
 // Refuses, with the size, a model that would not fit in memory.
 void require_room(const ModelOptions& options, Layout layout, Index features, Index outputs);
 
-// The options and the scaler must outlive the form.
-std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout, const Scaler& scaler,
-                                Index classes);
+// The options and the standardizer must outlive the form.
+std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,
+                                const Standardizer& standardizer, Index classes);
 
 constexpr Index outputs_for(Index classes) { return classes > 2 ? classes : 1; }
 

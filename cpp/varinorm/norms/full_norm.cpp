@@ -1,16 +1,18 @@
 #include "varinorm/norms/full_norm.h"
 
+#include "varinorm/stores/leader.h"
+
 namespace varinorm {
 namespace {
 
 double step_length(const Outlook& round) {
-  return (1 - round.alignment) / (1 + round.dual_squared);
+  return leader_move(round.alignment, round.dual_squared).step;
 }
 
 }  // namespace
 
 FullNorm::FullNorm(Index dimension)
-    : Norm(dimension), store_(dimension, kFloor), alignments_(store_.capacity()) {
+    : Norm(dimension), store_(dimension, kRidge), alignments_(store_.capacity()) {
   outlooks_.resize(store_.capacity());
 }
 
@@ -26,9 +28,9 @@ std::span<const Outlook> FullNorm::preview(const Rows& gradients, double scale) 
   }
   store_.open(rows);
   for (Index t = 0;; ++t) {
-    const double q = store_.dual(), a = alignments_[t];
+    const double q = store_.leverage(), a = alignments_[t];
     outlooks_[t] = {q, a, theta_dual};
-    theta_dual += (a * (2 - a) + q) / (1 + q);
+    theta_dual += leader_move(a, q).growth;
     alignments_.segment(t + 1, offered - t - 1) += step_length(outlooks_[t]) * store_.coupling();
     if (!store_.absorb(1)) return {outlooks_.data(), static_cast<std::size_t>(t + 1)};
   }
@@ -47,7 +49,7 @@ void FullNorm::commit(const VectorView& multipliers, double* leaders) {
 // 2I + G / 4 = (2I + G) / 4 + 1.5 I
 void FullNorm::quarter_matrix() {
   store_.scale(0.25);
-  store_.add_to_diagonal(Vector::Constant(dimension(), 0.75 * kFloor));
+  store_.add_to_diagonal(Vector::Constant(dimension(), 0.75 * kRidge));
 }
 
 }  // namespace varinorm

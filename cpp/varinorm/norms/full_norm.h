@@ -9,7 +9,7 @@ namespace varinorm {
 
 class FullNorm final : public Norm {
  public:
-  static constexpr double kFloor = 2;
+  static constexpr double kRidge = 2;
 
   explicit FullNorm(Index dimension);
 
@@ -24,7 +24,7 @@ class FullNorm final : public Norm {
 
  private:
   void quarter_matrix() override;
-  void reset_matrix() override { store_.reset(kFloor); }
+  void reset_matrix() override { store_.reset(kRidge); }
   void transfer_matrix(const Archive& archive) override { store_.transfer(archive); }
 
   TriangularStore store_;

@@ -2,6 +2,7 @@
 
 #include "varinorm/kernels/dense.h"
 #include "varinorm/kernels/product.h"
+#include "varinorm/stores/leader.h"
 
 namespace varinorm {
 
@@ -79,7 +80,7 @@ std::span<const Outlook> SpectralNorm::preview(const Rows& gradients, double sca
       }
       const Line q = store_->dual(b).segment<8>(j), before = line(theta_duals + j);
       line(&alignments_(b, j)) = a;
-      line(&next_theta_duals_(b, j)) = before + (a * (2 - a) + q) / (1 + q);
+      line(&next_theta_duals_(b, j)) = before + leader_move(a, q).growth;
       sums[0] += line(&weights[j]) * q;
       sums[1] += line(&weights[j]) * a;
       sums[2] += line(&weights[j]) * before;

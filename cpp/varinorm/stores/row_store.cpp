@@ -6,9 +6,13 @@ namespace varinorm {
 
 void RowStore::reserve_rows(Index capacity) {
   gram_.setZero(capacity, round_up(capacity, simd::kLine));
-  for (Vector* values : {&weights_, &gains_, &growths_, &plain_duals_}) {
+  for (Vector* values : {&weights_, &gains_, &growths_, &plain_leverages_}) {
     values->conservativeResizeLike(Vector::Zero(capacity));
   }
+}
+
+void RowStore::solve_rows(MatrixSpan rows) {
+  for (auto row : rows.rowwise()) solve(row.transpose(), row.transpose());
 }
 
 void RowStore::start_block(Index eliminate_from, Index first, Index end, double growth) {
@@ -16,14 +20,14 @@ void RowStore::start_block(Index eliminate_from, Index first, Index end, double 
   first_ = turn_ = first;
   end_ = end;
   growth_ = growth;
-  for (Index t = first; t < end; ++t) plain_duals_[t] = gram_(t, t);
+  for (Index t = first; t < end; ++t) plain_leverages_[t] = gram_(t, t);
   for (Index t = eliminate_from + 1; t <= first; ++t) eliminate_earlier_rows(t);
 }
 
 bool RowStore::absorb(double weight) {
   weights_[turn_] = weight;
-  gains_[turn_] = weight / (1 + weight * dual());
-  growths_[turn_] = growth_ += weight * plain_duals_[turn_];
+  gains_[turn_] = weight / (1 + weight * leverage());
+  growths_[turn_] = growth_ += weight * plain_leverages_[turn_];
   if (++turn_ == end_ || !(growth_ <= kMostGrowth)) return false;
   eliminate_earlier_rows(turn_);
   return true;

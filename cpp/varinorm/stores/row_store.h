@@ -1,4 +1,4 @@
-// A matrix M = floor + sum c_t x_t x_t' that learns rows in blocks, though each weight c_t is
+// A matrix M = ridge + sum c_t x_t x_t' that learns rows in blocks, though each weight c_t is
 // chosen only at that row's turn. A block is the same sequence of rounds as single rows, not a
 // mini-batch:
 //
@@ -27,7 +27,7 @@ class RowStore {
   virtual Index open(const MatrixView& rows) = 0;
 
   // x' M^-1 x for the current row x, and x_s' M^-1 x for each later row s of the block.
-  double dual() const { return std::max(gram_(turn_, turn_), 0.0); }
+  double leverage() const { return std::max(gram_(turn_, turn_), 0.0); }
   auto coupling() const {
     return gram_.row(turn_).segment(turn_ + 1, end_ - turn_ - 1).transpose();
   }
@@ -48,16 +48,19 @@ class RowStore {
   virtual void solve(const VectorView& b, VectorSpan out) const = 0;     // M^-1 b
   virtual void multiply(const VectorView& x, VectorSpan out) const = 0;  // M x
 
+  virtual void solve_rows(MatrixSpan rows);     // each becomes M^-1 times itself
   virtual Vector inverse_diagonal() const = 0;  // of M^-1
 
   // Rows R and a diagonal such that M = diagonal + R'R.
   virtual Matrix root(Vector& diagonal) const = 0;
 
-  // An increment may be negative, by less than the floor that is there.
+  // An increment may be negative, by less than the ridge that is there.
   virtual void add_to_diagonal(const VectorView& increments) = 0;
+  // As if this coordinate of every row, and of the ridge's root, had been divided by `ratio`.
+  virtual void rescale(Index coordinate, double ratio) = 0;
   virtual void scale(double factor) = 0;
-  virtual void grow(Index dimension, double floor) = 0;  // new coordinates get this diagonal
-  virtual void reset(double floor) = 0;                  // M = floor * I
+  virtual void grow(Index dimension, double ridge) = 0;  // new coordinates get this diagonal
+  virtual void reset(double ridge) = 0;                  // M = ridge * I
   virtual void transfer(const Archive& archive) = 0;
 
  protected:
@@ -71,10 +74,10 @@ class RowStore {
   void start_block(Index eliminate_from, Index first, Index end, double growth);
 
   Matrix gram_;
-  Vector weights_;      // c_t
-  Vector gains_;        // c_t / (1 + c_t x_t' p_t), so that M_t^-1 = M_{t-1}^-1 - gain p_t p_t'
-  Vector growths_;      // the sum in kMostGrowth, up to and including row t
-  Vector plain_duals_;  // x_t' M_0^-1 x_t
+  Vector weights_;          // c_t
+  Vector gains_;            // c_t / (1 + c_t x_t' p_t), so that M_t^-1 = M_{t-1}^-1 - gain p_t p_t'
+  Vector growths_;          // the sum in kMostGrowth, up to and including row t
+  Vector plain_leverages_;  // x_t' M_0^-1 x_t
   Index first_ = 0, turn_ = 0, end_ = 0;
 
  private:

@@ -10,14 +10,14 @@ namespace varinorm {
 
 constexpr Index kColumns = 4096;  // of B at a time, so that scratch stays small
 
-SketchStore::SketchStore(Index dimension, Index sketch, double floor) : sketch_(sketch) {
-  grow(dimension, floor);
+SketchStore::SketchStore(Index dimension, Index sketch, double ridge) : sketch_(sketch) {
+  grow(dimension, ridge);
   products_.setZero(2 * sketch, 2 * sketch);
   factor_ = products_;
   reserve_rows(capacity());
 }
 
-void SketchStore::grow(Index dimension, double floor) {
+void SketchStore::grow(Index dimension, double ridge) {
   if (dimension > rows_.cols() || rows_.rows() == 0) {
     const auto sketch = static_cast<double>(sketch_);
     require_memory(3 * sketch * (static_cast<double>(dimension) + 8 * sketch), dimension,
@@ -26,11 +26,11 @@ void SketchStore::grow(Index dimension, double floor) {
     rows_.conservativeResizeLike(Matrix::Zero(2 * sketch_, width));
     directions_.resize(0, width);
   }
-  inverse_floor_.conservativeResizeLike(Vector::Constant(dimension, 1 / floor));
+  inverse_ridge_.conservativeResizeLike(Vector::Constant(dimension, 1 / ridge));
 }
 
-void SketchStore::reset(double floor) {
-  inverse_floor_.setConstant(1 / floor);
+void SketchStore::reset(double ridge) {
+  inverse_ridge_.setConstant(1 / ridge);
   size_ = 0;
 }
 
@@ -45,7 +45,7 @@ Index SketchStore::open(const MatrixView& offered) {
   if (directions_.rows() < count) directions_.resize(count, rows_.cols());
   rows_.block(size_, 0, count, d) = offered.topRows(count);
   auto scaled = directions_.topLeftCorner(count, d);
-  scaled = offered.topRows(count) * inverse_floor_.asDiagonal();
+  scaled = offered.topRows(count) * inverse_ridge_.asDiagonal();
 
   auto products = products_.block(size_, 0, count, total);
   if (count == 1) {
@@ -79,7 +79,7 @@ MatrixView SketchStore::close(Index count) {
   } else {
     add_product(directions, mix, rows_.topLeftCorner(total, d));
   }
-  directions.array().rowwise() *= inverse_floor_.transpose().array();
+  directions.array().rowwise() *= inverse_ridge_.transpose().array();
 
   // Rows of weight 0 take no room.
   for (Index t = 0; t < count; ++t) {
@@ -102,7 +102,7 @@ MatrixView SketchStore::close(Index count) {
 void SketchStore::shrink() {
   const double delta = shrink_sketch(rows_.leftCols(dimension()), products_);
   size_ = sketch_;
-  inverse_floor_ /= 1 + delta;
+  inverse_ridge_ /= 1 + delta;
   products_ /= 1 + delta;
   factorise_from(0);
 }
@@ -118,44 +118,44 @@ void SketchStore::factorise_from(Index first) {
 
 void SketchStore::solve(const VectorView& b, VectorSpan out) const {
   Vector loads(size_), rest = b;
-  multiply_rows(loads, rows(), b.cwiseProduct(inverse_floor_));
+  multiply_rows(loads, rows(), b.cwiseProduct(inverse_ridge_));
   lower().solveInPlace(loads);
   lower().transpose().solveInPlace(loads);
   add_rows(rest, rows(), -loads);
-  out = rest.cwiseProduct(inverse_floor_);
+  out = rest.cwiseProduct(inverse_ridge_);
 }
 
 void SketchStore::multiply(const VectorView& x, VectorSpan out) const {
   Vector loads(size_);
   multiply_rows(loads, rows(), x);
-  out = x.cwiseQuotient(inverse_floor_);
+  out = x.cwiseQuotient(inverse_ridge_);
   add_rows(out, rows(), loads);
 }
 
 Matrix SketchStore::root(Vector& diagonal) const {
-  diagonal = inverse_floor_.cwiseInverse();
+  diagonal = inverse_ridge_.cwiseInverse();
   return rows();
 }
 
 void SketchStore::add_to_diagonal(const VectorView& increments) {
   auto products = products_.topLeftCorner(size_, size_);
-  // Subtracting a column's share is exact enough unless its floor leaps; then all is summed afresh.
+  // Subtracting a column's share is exact enough unless its ridge leaps; then all is summed afresh.
   bool afresh = (increments.array() != 0).count() > dimension() / 8;
   for (Index i = 0; i < dimension(); ++i) {
     if (increments[i] == 0) continue;
-    const double before = inverse_floor_[i];
-    inverse_floor_[i] /= std::max(1 + increments[i] * before, kLeastRemainder);
+    const double before = inverse_ridge_[i];
+    inverse_ridge_[i] /= std::max(1 + increments[i] * before, kLeastRemainder);
     if (afresh) continue;
     const Vector column = rows_.col(i).head(size_);
-    afresh = before > 1e3 * inverse_floor_[i] && !column.isZero(0);
-    products.noalias() += (inverse_floor_[i] - before) * column * column.transpose();
+    afresh = before > 1e3 * inverse_ridge_[i] && !column.isZero(0);
+    products.noalias() += (inverse_ridge_[i] - before) * column * column.transpose();
   }
   if (afresh) {
     products.setZero();
     for (Index left = 0; left < dimension(); left += kColumns) {
       const Index width = std::min(kColumns, dimension() - left);
       const auto columns = rows_.block(0, left, size_, width);
-      const Matrix scaled = columns * inverse_floor_.segment(left, width).asDiagonal();
+      const Matrix scaled = columns * inverse_ridge_.segment(left, width).asDiagonal();
       add_product(products, columns, scaled.transpose());
     }
   }
@@ -171,17 +171,22 @@ Vector SketchStore::inverse_diagonal() const {
     add_product(whitened, whitener, rows_.block(0, left, size_, width));
     squares.segment(left, width) = whitened.colwise().squaredNorm();
   }
-  return inverse_floor_.array() * (1 - inverse_floor_.array() * squares.array());
+  return inverse_ridge_.array() * (1 - inverse_ridge_.array() * squares.array());
+}
+
+void SketchStore::rescale(Index coordinate, double ratio) {
+  inverse_ridge_[coordinate] *= ratio * ratio;
+  rows_.col(coordinate).head(size_) /= ratio;
 }
 
 void SketchStore::scale(double factor) {
-  inverse_floor_ /= factor;
+  inverse_ridge_ /= factor;
   rows_.topRows(size_) *= std::sqrt(factor);
 }
 
 void SketchStore::transfer(const Archive& archive) {
   archive.field("size", size_, 2 * sketch_);
-  archive.field("inverse_floor", inverse_floor_);
+  archive.field("inverse_ridge", inverse_ridge_);
   archive.block("rows", rows_.topLeftCorner(size_, dimension()));
   archive.block("products", products_.topLeftCorner(size_, size_));
   archive.block("factor", factor_.topLeftCorner(size_, size_));

@@ -11,9 +11,9 @@ namespace varinorm {
 
 class SketchStore final : public RowStore {
  public:
-  SketchStore(Index dimension, Index sketch, double floor);
+  SketchStore(Index dimension, Index sketch, double ridge);
 
-  Index dimension() const override { return inverse_floor_.size(); }
+  Index dimension() const override { return inverse_ridge_.size(); }
   Index capacity() const override { return std::min<Index>(sketch_, 48); }
   Index rows_taken(Index offered) const override;
   Index open(const MatrixView& rows) override;
@@ -26,11 +26,13 @@ class SketchStore final : public RowStore {
 
   // O(k^2) for each changed entry, and O(k^3).
   void add_to_diagonal(const VectorView& increments) override;
+  void rescale(Index coordinate, double ratio) override;  // O(k)
   void scale(double factor) override;
-  void grow(Index dimension, double floor) override;
-  void reset(double floor) override;
+  void grow(Index dimension, double ridge) override;
+  void reset(double ridge) override;
   void transfer(const Archive& archive) override;
 
+  double diagonal(Index i) const { return 1 / inverse_ridge_[i]; }  // of F
   Vector inverse_diagonal() const override;
   Matrix root(Vector& diagonal) const override;
 
@@ -42,7 +44,7 @@ class SketchStore final : public RowStore {
 
   Index sketch_, size_ = 0;
   bool reshaped_ = false;
-  Vector inverse_floor_;
+  Vector inverse_ridge_;
   Matrix rows_;      // B, and after it the open block
   Matrix products_;  // B F^-1 B', in its lower triangle
   Matrix factor_;    // the Cholesky factor of I + products_

@@ -50,9 +50,9 @@ void correct(const Matrix& directions, Index count, const double* gains, const d
 
 }  // namespace
 
-TriangularStore::TriangularStore(Index dimension, double floor) { grow(dimension, floor); }
+TriangularStore::TriangularStore(Index dimension, double ridge) { grow(dimension, ridge); }
 
-void TriangularStore::grow(Index dimension, double floor) {
+void TriangularStore::grow(Index dimension, double ridge) {
   const Index size = round_up(dimension, kLine);
   if (size > factor_.size() || capacity_ != capacity_for(dimension)) {
     const Index capacity = capacity_for(dimension);
@@ -70,13 +70,13 @@ void TriangularStore::grow(Index dimension, double floor) {
     whitened_row_.setZero(size);
     partial_sums_.setZero(factor_.parts(), size + kLine);
   }
-  factor_.diagonal().segment(dimension_, dimension - dimension_).setConstant(1 / floor);
+  factor_.diagonal().segment(dimension_, dimension - dimension_).setConstant(1 / ridge);
   dimension_ = dimension;
 }
 
-void TriangularStore::reset(double floor) {
+void TriangularStore::reset(double ridge) {
   factor_.set_identity();
-  factor_.diagonal().head(dimension_).setConstant(1 / floor);
+  factor_.diagonal().head(dimension_).setConstant(1 / ridge);
   pending_ = 0;
 }
 
@@ -86,7 +86,7 @@ Index TriangularStore::rows_taken(Index offered) const {
   return factor_.is_identity() || count < kLeastBlock ? 1 : count;
 }
 
-TriangularStore::Duals TriangularStore::solve_padded(const VectorView& b, double* out) const {
+TriangularStore::Leverages TriangularStore::solve_padded(const VectorView& b, double* out) const {
   const Index size = factor_.size(), parts = factor_.parts();
   row_.head(dimension_) = b;
   backwards_ = !backwards_;
@@ -113,11 +113,11 @@ TriangularStore::Duals TriangularStore::solve_padded(const VectorView& b, double
 }
 
 void TriangularStore::open_row(const VectorView& row) {
-  const Duals duals = solve_padded(row, &directions_(pending_, 0));
+  const Leverages leverages = solve_padded(row, &directions_(pending_, 0));
   whitened_.col(pending_) = whitened_row_;
-  gram_(pending_, pending_) = duals.current;
+  gram_(pending_, pending_) = leverages.current;
   start_block(pending_, pending_, pending_ + 1, pending_growth());
-  plain_duals_[pending_] = duals.plain;
+  plain_leverages_[pending_] = leverages.plain;
 }
 
 void TriangularStore::whiten(const MatrixView& rows, bool with_gram) {
@@ -219,10 +219,7 @@ void TriangularStore::solve(const VectorView& b, VectorSpan out) const {
 }
 
 void TriangularStore::solve_rows(MatrixSpan rows) {
-  if (rows.rows() < kLeastBlock) {
-    for (auto row : rows.rowwise()) solve(row.transpose(), row.transpose());
-    return;
-  }
+  if (rows.rows() < kLeastBlock) return RowStore::solve_rows(rows);
   fold(pending_);
   const Index blocks = ceil_div(rows.rows(), capacity_);
   const auto solve_block = [&](Index i) {
@@ -320,7 +317,7 @@ void TriangularStore::add_to_diagonal(const VectorView& increments) {
   fold(count, first_row);
 }
 
-void TriangularStore::stretch(Index coordinate, double ratio) {
+void TriangularStore::rescale(Index coordinate, double ratio) {
   factor_.stretch(coordinate, ratio);
   whitened_.row(coordinate).head(pending_) /= ratio;
   directions_.col(coordinate).head(pending_) *= ratio;

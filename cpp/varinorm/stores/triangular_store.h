@@ -14,7 +14,7 @@ namespace varinorm {
 
 class TriangularStore final : public RowStore {
  public:
-  TriangularStore(Index dimension, double floor);
+  TriangularStore(Index dimension, double ridge);
 
   Index dimension() const override { return dimension_; }
   Index rows_taken(Index offered) const override;
@@ -28,7 +28,7 @@ class TriangularStore final : public RowStore {
   Index append(const Rows& rows);  // the first few; returns how many
 
   void solve(const VectorView& b, VectorSpan out) const override;
-  void solve_rows(MatrixSpan rows);  // each becomes M^-1 times itself, by blocks
+  void solve_rows(MatrixSpan rows) override;
   void multiply(const VectorView& x, VectorSpan out) const override;
   Matrix root(Vector& diagonal) const override;
   double log_determinant() const;
@@ -37,19 +37,18 @@ class TriangularStore final : public RowStore {
   // 4d^2 / 3 flops for each changed entry. Next to free until the first fold, and for a coordinate
   // that no row has touched.
   void add_to_diagonal(const VectorView& increments) override;
-  // As if this coordinate of every row, and of the floor's root, had been divided by `ratio`. O(d).
-  void stretch(Index coordinate, double ratio);
+  void rescale(Index coordinate, double ratio) override;  // O(d)
   void scale(double factor) override;
-  void grow(Index dimension, double floor) override;
-  void reset(double floor) override;
+  void grow(Index dimension, double ridge) override;
+  void reset(double ridge) override;
   void transfer(const Archive& archive) override;
 
  private:
-  struct Duals {
+  struct Leverages {
     double plain, current;  // under M_0 and under M
   };
 
-  Duals solve_padded(const VectorView& b, double* out) const;
+  Leverages solve_padded(const VectorView& b, double* out) const;
   void open_row(const VectorView& row);
   void whiten(const MatrixView& rows, bool with_gram);
   void fold(Index count, Index first_row = 0);

@@ -16,6 +16,7 @@ class LinearModel:
         domain: object | None = None,
         fit_intercept: bool = True,
         method: str = "mixture",
+        horizon: int = 0,
     ) -> None: ...
     def learn(
         self,
@@ -23,9 +24,9 @@ class LinearModel:
         y: ArrayLike,
         weights: ArrayLike | None = None,
         order: ArrayLike | None = None,
-        scores_out: NDArray[np.float64] | None = None,
-        stationary: bool = False,
-    ) -> None: ...
+        progressive: bool = False,
+        shuffled: bool = False,
+    ) -> NDArray[np.float64] | None: ...
     def scores(self, X: Any) -> NDArray[np.float64]: ...
     @property
     def coef(self) -> NDArray[np.float64]: ...
@@ -33,6 +34,8 @@ class LinearModel:
     def intercept(self) -> NDArray[np.float64]: ...
     @property
     def rows(self) -> int: ...
+    @property
+    def skipped(self) -> int: ...
     @property
     def features(self) -> int: ...
     @property

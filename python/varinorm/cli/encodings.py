@@ -14,9 +14,9 @@ from varinorm.readers.libsvm import LABEL, LibsvmReader
 
 def known_names(model: Model) -> list[str]:
     """Names that the header of a file for this model should have."""
-    if isinstance(model.encoding, TableEncoding):
-        return [column.name for column in model.encoding.columns if column.used]
-    return [str(name) for name in model.names or ()]
+    if columns := model.encoding.table_columns():
+        return [column.name for column in columns if column.used]
+    return [str(name) for name in model.encoding.input_names() or ()]
 
 
 def expected_names(args: argparse.Namespace, resumed: Model | None) -> list[str]:
@@ -26,15 +26,17 @@ def expected_names(args: argparse.Namespace, resumed: Model | None) -> list[str]
 def encoding_for(
     model: Model, reader: Reader, target: str = LABEL
 ) -> TableEncoding | IndexEncoding:
-    """The model's encoding. One fitted in Python has none, and reads its columns as they are."""
+    """The model's encoding. One fitted in Python reads a file's columns as they are."""
     encoding, width = model.encoding, model.core.features
     sparse = isinstance(reader, LibsvmReader)
-    if encoding is None and sparse:
-        return IndexEncoding(width, provisional=True)
-    if encoding is None:
+    if not isinstance(encoding, TableEncoding | IndexEncoding):
+        if sparse:
+            return IndexEncoding(width, provisional=True)
         names = known_names(model) or numbered(width)
         columns = [ColumnEncoding(name, "number", place) for place, name in enumerate(names)]
-        return TableEncoding([*names, target], bool(model.names), target, columns, features=width)
+        return TableEncoding(
+            [*names, target], bool(known_names(model)), target, columns, features=width
+        )
     if sparse != isinstance(encoding, IndexEncoding):
         fitted = "a table" if sparse else "a LIBSVM file"
         raise ValueError(f"this is a {reader.format} file, but the model was fitted to {fitted}")
@@ -82,7 +84,8 @@ def resumed_encoding(
     saved = {**model.options._asdict(), "loss": model.options.loss_name, "task": model.task}
     for name, value in saved.items():
         if getattr(args, name, None) not in (None, value):
-            raise ValueError(f"--{name} cannot change on resuming; the model's is {value}")
+            option = name.replace("_", "-")
+            raise ValueError(f"--{option} cannot change on resuming; the model's is {value}")
     names = reader.names
     target = targets.find_target(args.target, names)
     model.encoding = encoding = encoding_for(model, reader, target)

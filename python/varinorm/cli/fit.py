@@ -14,11 +14,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from varinorm.cli import INTERRUPTED, files, summary
+from varinorm.cli import INTERRUPTED, files, summary, targets
 from varinorm.cli.encodings import expected_names
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.training import Training
-from varinorm.model.model import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES, Model
+from varinorm.model import saving
+from varinorm.model.options import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES
 
 # After Ctrl-C, rows already taken from a pipe are learned for this long: they cannot be read again.
 DRAIN_SECONDS = 1.0
@@ -49,6 +50,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--norm", choices=NORMS, help="default: auto, which chooses by the number of features")
     add("--sketch", type=int, metavar="K", help="keep only K directions of the matrix")
     add("--method", choices=METHODS, help="default: mixture")
+    add(
+        "--horizon",
+        type=int,
+        metavar="ROWS",
+        help="predict this far ahead of the last label, and keep the rows in order",
+    )
+    add(
+        "--class-weight",
+        action="append",
+        metavar="LABEL=WEIGHT",
+        help="may be repeated; or the one word balanced",
+    )
     add = parser.add_argument_group("rows and columns").add_argument
     add(
         "--shuffle",
@@ -80,8 +93,11 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--quantile goes with --loss quantile")
     if args.quantile is not None:
         args.loss = "quantile"
+    if args.horizon is not None and args.horizon < 1:
+        raise ValueError(f"--horizon must be at least 1, but is {args.horizon}")
+    args.class_weight = args.class_weight and targets.read_class_weight(args.class_weight)
     plotting = args.plot and importlib.import_module("varinorm.cli.learning_curve")
-    resumed = Model.load(args.resume) if args.resume else None
+    resumed = saving.load(args.resume) if args.resume else None
     names = expected_names(args, resumed)
     checkpoint = Path(f"{args.model}.checkpoint") if args.model else None
 
@@ -178,7 +194,7 @@ def _save(training: Training, path: Path, *, finished: bool) -> None:
     model.notes["stopped_at"] = None if finished else training.position()
     model.notes["keeps_order"] = training.keeps_order
     model.notes["last_run"] = {"rows": scorecard.rows, **scorecard.figures()}
-    model.save(path)
+    saving.save(model, path)
 
 
 def _why_no_rows(training: Training) -> str:

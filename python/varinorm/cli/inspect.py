@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from varinorm.cli import summary
+from varinorm.model import saving
 from varinorm.model.model import Model
 
 MOST_OUTPUTS_SHOWN = 10
@@ -27,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    model = Model.load(args.model)
+    model = saving.load(args.model)
     facts = summary.describe_model(model)
-    coefficients, intercepts = model.coefficients()
+    coefficients, intercepts = model.coefficients(), model.intercepts()
     last_run = model.notes.get("last_run")
     if args.json:
         facts |= {"last_run": last_run, "feature_names": model.feature_names()}
@@ -37,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(facts, default=str))
         return
     learned = summary.counted(facts["rows"], "row")
+    if facts["total_outlier_rows"]:
+        learned += f"; {summary.outliers_in_words(facts['total_outlier_rows'])}"
     if model.notes.get("stopped_at"):
         learned += "; stopped part-way, and --resume goes on from there"
     lines = summary.labelled([*summary.model_in_words(facts), ("Learned", [learned])])
@@ -46,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _coefficients_in_words(model: Model, facts: dict[str, Any], top: int) -> list[str]:
-    coefficients, intercepts = model.coefficients()
+    coefficients, intercepts = model.coefficients(), model.intercepts()
     names = model.feature_names()
     headings = facts["classes"][-len(intercepts) :] if "classes" in facts else None
     headings = ["coefficient"] if headings is None else [f"for {label!r}" for label in headings]

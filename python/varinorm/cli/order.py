@@ -46,9 +46,8 @@ class OrderWitness:
         if self._gaps < (1 - margin) * self._pairs * self._scorecard.unlikeness():
             return True
         model, scorecard = self._model, Scorecard(self._model)
-        assert model.encoding is not None
         loss = sum(
-            stride * float(scorecard.add(model.scores(rows.encoded(model.encoding)), targets).sum())
+            stride * float(scorecard.add(model.scores(model.encoding.read(rows)), targets).sum())
             for rows, targets, stride in self._samples
         )
         return loss > (1 + NOTABLE) * self._first_loss

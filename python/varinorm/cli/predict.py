@@ -19,10 +19,10 @@ from varinorm.cli import files
 from varinorm.cli.encodings import encoding_for, known_names, locate
 from varinorm.cli.progress import progress_bar
 from varinorm.cli.summary import counted
-from varinorm.features.arrays import Floats, SparseRows
+from varinorm.features.arrays import Floats
 from varinorm.features.cells import is_plain_number
-from varinorm.features.indexed import IndexEncoding
 from varinorm.features.table import TableEncoding
+from varinorm.model import saving
 from varinorm.model.model import Model
 from varinorm.readers.arrow import number_array, text_array
 from varinorm.readers.threads import read_ahead
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     path = None if args.output == "-" else args.output
     files.check_outputs([path], [args.data, args.model])
-    model = Model.load(args.model)
+    model = saving.load(args.model)
     stop = threading.Event()
     destination = replacing(path) if path else nullcontext(sys.stdout.buffer)
     rows = 0
@@ -51,10 +51,8 @@ def run(args: argparse.Namespace) -> None:
         bar = progress_bar(Path(files.data_name(args)).name, shown=bool(path))
         with bar as show, closing(read_ahead(reader.batches(), stop)) as batches:
             for batch in batches:
-                if isinstance(encoding, IndexEncoding) and isinstance(batch.sparse, SparseRows):
-                    encoding.settle_base(batch.sparse)
                 with reader.placing_errors(batch):
-                    writer.write(model.core.scores(batch.encoded(encoding)))
+                    writer.write(model.scores(encoding.read(batch)))
                 rows += len(batch)
                 show(rows, reader.expected_rows(), "")
         if not rows:

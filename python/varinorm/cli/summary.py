@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from varinorm.features.table import ColumnEncoding, TableEncoding, list_names
+from varinorm.features.table import ColumnEncoding, list_names
 from varinorm.model.model import Model
 
 if TYPE_CHECKING:
@@ -22,21 +22,23 @@ _FORMS = {
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    core, table = model.core, model.encoding if isinstance(model.encoding, TableEncoding) else None
+    core = model.core
     facts: dict[str, Any] = {
         "task": model.task,
         "rows": core.rows,
+        "total_outlier_rows": core.skipped,
         "features": core.features,
-        "target": table.target if table else None,
+        "target": model.encoding.target_name(),
         "objective": model.options.loss_name,
         "norm": model.options.norm,
+        "horizon": model.options.horizon,
         "form": core.form,
         "sketch": core.sketch or None,
     }
     if model.labels is not None:
         facts["classes"] = model.labels.array().tolist()
-    if table:
-        facts["columns"] = [_describe_column(column) for column in table.columns]
+    if columns := model.encoding.table_columns():
+        facts["columns"] = [_describe_column(column) for column in columns]
     return facts
 
 
@@ -56,6 +58,11 @@ def gather(training: Training) -> dict[str, Any]:
     notes = training.reader.notes + training.notes
     if training.rows_without_target:
         notes.append(f"skipped {counted(training.rows_without_target, 'row')} without a target")
+    if outliers := max(0, model.core.skipped - training.outliers_before):
+        notes.append(f"{outliers_in_words(outliers)}; the loss below still counts every row")
+    if isinstance(rule := model.options.class_weight, dict) and model.labels is not None:
+        unknown = [label for label in rule if label not in model.labels.index]
+        notes += [f"--class-weight names {label!r}, which no row has" for label in unknown]
     if model.labels is not None and len(model.labels) == 1:
         notes.append("every row has the same label, so the model always predicts it")
     if model.labels is not None and (twins := _twins(model.labels.values)):
@@ -71,14 +78,19 @@ def gather(training: Training) -> dict[str, Any]:
         **describe_model(model),
         **scorecard.figures(),
         "rows": scorecard.rows,
-        "total_rows": model.core.rows,
+        "total_rows": model.rows_given,
         "skipped_rows": training.rows_without_target,
+        "outlier_rows": outliers,
         "shuffled": training.shuffled,
         "second_pass_loss": again,
         "format": training.reader.format,
         "task_reason": training.task_reason,
         "notes": notes,
     }
+
+
+def outliers_in_words(rows: int) -> str:
+    return f"skipped {counted(rows, 'row')} with an outlier, a million times its column's others"
 
 
 def _twins(labels: Sequence[object]) -> list[str]:
@@ -118,6 +130,8 @@ def model_in_words(facts: dict[str, Any]) -> list[tuple[str, list[str]]]:
     model = (
         f"{counted(facts['features'], 'feature')}, {facts['objective']} loss{norm}, keeping {form}"
     )
+    if facts["horizon"]:
+        model += f", for {counted(facts['horizon'], 'row')} ahead"
     columns = [note for column in facts.get("columns", ()) if (note := _column_in_words(column))]
     if len(columns) > MOST_COLUMN_NOTES:
         columns[MOST_COLUMN_NOTES:] = [f"and {len(columns) - MOST_COLUMN_NOTES} more; see --json"]

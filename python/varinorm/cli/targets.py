@@ -93,6 +93,18 @@ def read_targets(model: Model, target: Column, name: str, guessed: bool) -> Floa
     return np.array([model.labels.index.get(label, 0) for label in labels], float)[coded.codes]
 
 
+def read_class_weight(given: Sequence[str]) -> dict[Any, float] | str:
+    if list(given) == ["balanced"]:
+        return "balanced"
+    weights = {}
+    for text in given:
+        label, mark, weight = text.rpartition("=")
+        if not (mark and isinstance(number := read_cell(weight), float)):
+            raise ValueError(f"--class-weight takes LABEL=WEIGHT, or balanced alone, not {text!r}")
+        weights[_as_label(read_cell(label))] = float(number)
+    return weights
+
+
 def _as_label(cell: Cell) -> Any:
     if isinstance(cell, Spelled):
         return cell.text

@@ -17,16 +17,17 @@ from varinorm.cli.files import reader_of
 from varinorm.cli.order import OrderWitness
 from varinorm.cli.scorecard import Scorecard
 from varinorm.features.arrays import Floats, SparseRows
-from varinorm.features.table import TableEncoding
+from varinorm.model import saving
 from varinorm.model.labels import Labels
-from varinorm.model.model import CLASSIFICATION_LOSSES, Model, Options
+from varinorm.model.model import Model
+from varinorm.model.options import CLASSIFICATION_LOSSES, Options
+from varinorm.model.training import learn_in_steps
 from varinorm.readers.batches import Batch, Reader
 from varinorm.readers.libsvm import LABEL
 from varinorm.readers.shuffling import Spill, looks_sorted, shuffled
 from varinorm.readers.source import Source
 from varinorm.readers.threads import read_ahead
 
-STEP_WORK = 2e9  # multiplications between two looks at the clock and at Ctrl-C
 MOST_PIPE_BYTES = 1 << 30  # kept for a second pass; a longer pipe may never end
 
 
@@ -49,19 +50,22 @@ class Training:
         self.encoding = (
             resumed_encoding(reader, args, resumed) if resumed else new_encoding(reader, args)
         )
-        self.target = self.encoding.target if isinstance(self.encoding, TableEncoding) else LABEL
+        self.target = self.encoding.target_name() or LABEL
 
         self._fingerprint = reader.source.fingerprint()
         self._shuffle, self._seed, self._learned_before = args.shuffle, args.seed, 0
         earlier = resumed.notes if resumed else {}
-        if self._shuffle is None and earlier.get("keeps_order"):
+        if self._shuffle is None and (args.horizon or earlier.get("keeps_order")):
             self._shuffle = False
         self.keeps_order = self._shuffle is False
         self._ordered = bool(resumed and resumed.follower)
+        self._has_other_rows = resumed is not None  # than this file's
+        self.outliers_before = resumed.core.skipped if resumed else 0
         stopped = earlier.get("stopped_at")
         if stopped and self._fingerprint and stopped["fingerprint"] == self._fingerprint:
             self._shuffle, self._seed = stopped["shuffled"], stopped["seed"]
             self._learned_before, self._ordered = stopped["rows"], stopped["ordered"]
+            self._has_other_rows = resumed is not None and resumed.rows_given > stopped["rows"]
             self.notes.append(f"went on after the {stopped['rows']:,} rows of the stopped run")
 
     def position(self) -> dict[str, Any]:
@@ -104,9 +108,10 @@ class Training:
         assert model is not None
         if self._fingerprint is None and self._piped is None:
             raise ValueError("the pipe was too long to keep; name a file, or add --shuffle")
-        if model.core.rows > self.rows_done:  # an earlier run taught it other rows
-            steady = Model.load(self._args.resume)
+        if self._has_other_rows:
+            steady = saving.load(self._args.resume)
             steady.core.grow(model.core.features, model.core.classes)
+            steady.labels = model.labels
         else:
             steady = Model(model.options, model.core.features, model.labels)
         self.second_pass = Scorecard(steady)
@@ -114,7 +119,7 @@ class Training:
         with closing(read_ahead(batches, self.reader.source.stop)) as batches:
             for batch in batches:
                 X, y = self._encoded(batch, model)
-                for part, scores in _learn_in_steps(steady, X, y, stationary=True):
+                for part, scores in learn_in_steps(steady, X, y, shuffled=True):
                     self.second_pass.add(scores, y[part])
                     yield
         model.follower, model.core = model.core.state(), steady.core
@@ -170,9 +175,11 @@ class Training:
             if not self.shuffled:
                 self.model.core.restore(self.model.follower)
             self.model.follower = {}
+        if self.model is not None and self.keeps_order and self.model.options.horizon is None:
+            self.model.follow_next_row()
         with self.reader.placing_errors(batch):
             try:
-                batch.extend(self.encoding)
+                self.encoding.observe(batch)
             finally:  # after a bad cell too, so that the model still matches its encoding
                 if self.model is not None:
                     self.model.grow(self.encoding.features)
@@ -180,14 +187,13 @@ class Training:
                 self.model = self._new_model(batch)
                 self.scorecard = Scorecard(self.model)
         X, y = self._encoded(batch, self.model)
-        if isinstance(self.encoding, TableEncoding):
-            for column in self.encoding.columns:
-                if column.kind == "identifier":
-                    self.reader.wanted.pop(column.name, None)
+        for column in self.encoding.table_columns():
+            if column.kind == "identifier":
+                self.reader.wanted.pop(column.name, None)
 
         if self._witness is None:
             self._witness = OrderWitness(self.model, self.scorecard, self.reader.batch_rows())
-        for part, scores in _learn_in_steps(self.model, X, y, stationary=self.shuffled):
+        for part, scores in learn_in_steps(self.model, X, y, shuffled=self.shuffled):
             self.rows_done += len(scores)
             self._witness.add(batch[part], y[part], self.scorecard.add(scores, y[part]))
             yield
@@ -196,7 +202,7 @@ class Training:
         with self.reader.placing_errors(batch):
             guessed = self.task_reason is not None
             y = targets.read_targets(model, batch.columns[self.target], self.target, guessed)
-            return batch.encoded(self.encoding), y
+            return self.encoding.read(batch), y
 
     def _new_model(self, batch: Batch) -> Model:
         args = self._args
@@ -209,23 +215,9 @@ class Training:
         options = Options("logistic" if task == "classification" else "squared")._replace(
             **{name: value for name, value in given.items() if value is not None}
         )
-        model = Model(options, self.encoding.features, Labels() if task != "regression" else None)
-        model.encoding = self.encoding
-        return model
-
-
-def _learn_in_steps(
-    model: Model, X: Floats | SparseRows, y: Floats, *, stationary: bool
-) -> Iterator[tuple[slice, Floats]]:
-    """Gives the rows of each step, and their scores from before they were learned."""
-    core = model.core
-    width = {"dense": core.features, "sketch": 8 * core.sketch}.get(core.form)
-    step = len(y)
-    if width is not None:
-        work = (core.features + 1) * (width + 8 * core.outputs)
-        step = 256 * (1 + int(STEP_WORK / work) // 256)
-    for start in range(0, len(y), step):
-        part = slice(start, start + step)
-        scores = np.empty((len(y[part]), core.outputs))
-        core.learn(X[part], y[part], None, None, scores, stationary)
-        yield part, scores
+        if task == "regression" and options.class_weight is not None:
+            raise ValueError("--class-weight is for classes; add --task classification")
+        if self.keeps_order and options.horizon is None:
+            options = options._replace(horizon=1)
+        labels = None if task == "regression" else Labels()
+        return Model(options, self.encoding.features, labels, self.encoding)

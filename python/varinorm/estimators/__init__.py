@@ -6,17 +6,17 @@ from typing import Any
 
 from varinorm.estimators.classifier import OnlineClassifier
 from varinorm.estimators.regressor import OnlineRegressor
-from varinorm.model.model import Model
+from varinorm.model import saving
 from varinorm.storage import files
 
 __all__ = ["OnlineClassifier", "OnlineRegressor"]
 
 
 def restore(
-    kind: str, header: files.Header, arrays: files.Arrays, domain: Any = None
+    header: files.Header, arrays: files.Arrays, domain: Any = None
 ) -> OnlineClassifier | OnlineRegressor:
     """What `varinorm.load` returns for a saved estimator or a model from the command line."""
-    model = Model.restore(header, arrays, domain)
+    model = saving.restore(header, arrays, domain)
     model.follower = {}  # it would miss what the estimator learns
     estimator = OnlineRegressor() if model.labels is None else OnlineClassifier()
     settings: dict[str, Any] = {**model.options._asdict(), **model.notes.get("parameters", {})}

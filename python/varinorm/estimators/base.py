@@ -13,9 +13,12 @@ from sklearn.utils import check_random_state, column_or_1d
 
 from varinorm.estimators.inputs import column_labels, first_rows, later_rows
 from varinorm.features.arrays import Floats
-from varinorm.features.table import TableEncoding
+from varinorm.features.encoding import ArrayEncoding
+from varinorm.model import saving
 from varinorm.model.labels import Labels
-from varinorm.model.model import Model, Options
+from varinorm.model.model import Model
+from varinorm.model.options import Options
+from varinorm.model.order import is_sorted_beyond_chance
 
 
 class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
@@ -27,6 +30,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
     shuffle: bool
     random_state: Any
+    horizon: int | None = 1  # for the pickles of 0.1.0, which have none of their own
     _model: Model | None = None
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -40,21 +44,16 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         seed = int(seed) if isinstance(seed, int | np.integer) else None
         model.notes["parameters"] = {"shuffle": bool(self.shuffle), "random_state": seed}
-        model.save(path)
+        saving.save(model, path)
 
     @property
     def n_features_in_(self) -> int:
         model = self._fitted()
-        if isinstance(model.encoding, TableEncoding):
-            return len(model.encoding.columns)
-        return model.core.features
+        return len(model.encoding.table_columns()) or model.core.features
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
-        model = self._fitted()
-        names = model.names
-        if isinstance(model.encoding, TableEncoding) and model.encoding.named:
-            names = [column.name for column in model.encoding.columns]
+        names = self._fitted().encoding.input_names()
         if names is None or not all(isinstance(name, str) for name in names):
             raise AttributeError("the estimator was fitted without feature names")
         return np.array(names, object)
@@ -66,8 +65,13 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_samples_seen_(self) -> int:
-        """The rows learned, those of weight zero aside."""
+        """The rows learned, outliers and those of weight zero aside."""
         return self._fitted().core.rows
+
+    @property
+    def n_samples_skipped_(self) -> int:
+        """The rows that were screened out, for a value a million times beyond its column's."""
+        return self._fitted().core.skipped
 
     @property
     def form_(self) -> str:
@@ -88,14 +92,19 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _options(self) -> Options:
-        return Options(
-            self.loss, self.norm, self.sketch, self.domain, self.fit_intercept, self.method
-        )
+        raise NotImplementedError
 
-    def _first_labels(self, y: NDArray[Any], classes: ArrayLike | None) -> Labels | None:
+    def _first_labels(
+        self, y: NDArray[Any], weights: Any, classes: Any, fitting: bool
+    ) -> Labels | None:
         return None
 
-    def _learn_rows(self, model: Model, rows: Any, y: NDArray[Any], *details: Any) -> None:
+    def _targets(self, model: Model, rows: Any, y: NDArray[Any], weights: Any) -> Any:
+        """As the core takes them. The model may grow, once the input has passed."""
+        raise NotImplementedError
+
+    def _results(self, model: Model, scores: Floats) -> Floats:
+        """What `progressive` returns."""
         raise NotImplementedError
 
     def _fitted(self) -> Model:
@@ -118,42 +127,58 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         *,
         classes: ArrayLike | None = None,
         fitting: bool = False,
-        scoring: bool = False,
+        progressive: bool = False,
     ) -> Any:
-        """Goes on with `model`, or starts one. If `scoring`, returns the progressive scores."""
+        """Goes on with `model`, or starts one."""
+        starting = model is None
         rows = first_rows(self, X) if model is None else later_rows(self, model, X)
         count = rows.shape[0]
         y = self._checked_targets(y, count)
-        kept = None
         if weights is not None:
             weights = np.full(count, weights) if np.isscalar(weights) else np.asarray(weights)
             if weights.shape != (count,):
                 raise ValueError(f"sample_weight must have shape {(count,)}, not {weights.shape}")
-            if not weights.all():
-                kept = np.flatnonzero(weights)
-                if fitting and not len(kept):
-                    raise ValueError("every sample weight is zero, so there is nothing to learn")
-
+            if fitting and not weights.any():
+                raise ValueError("every sample weight is zero, so there is nothing to learn")
         if model is None:
-            present = y if kept is None or not len(kept) else y[kept]
-            model = Model(self._options(), rows.shape[1], self._first_labels(present, classes))
-            model.names = column_labels(X)
+            labels = self._first_labels(y, weights, classes, fitting)
+            model = Model(self._options(), rows.shape[1], labels, ArrayEncoding(column_labels(X)))
         elif model.options != self._options():
             raise ValueError("parameters have changed since learning began; call fit to start over")
 
-        order = None
-        if fitting and self.shuffle:
-            order = check_random_state(self.random_state).permutation(
-                count if kept is None else kept
-            )
-        scores = np.empty((count, model.core.outputs)) if scoring else None
         try:
-            self._learn_rows(model, rows, y, weights, order, scores, order is not None)
+            with model.lock:
+                targets = self._targets(model, rows, y, weights)
+                as_given = progressive or (count == 1 and not fitting)
+                order = None if as_given else self._order(targets, weights, fitting)
+                shuffled = fitting and order is not None
+                scores = model.learn(rows, targets, weights, order, progressive, shuffled)
+                results = self._results(model, scores) if progressive else None
         except KeyboardInterrupt:
-            self._model = model
+            self._adopt(model, fitting)
             raise
-        self._model = model  # only now, so that bad input leaves an earlier model in place
-        return scores
+        # Only now, so that bad input leaves an earlier model in place.
+        if starting and not self._adopt(model, fitting):
+            return self._learn(self._model, X, y, weights, progressive=progressive)
+        return results
+
+    def _adopt(self, model: Model, fitting: bool) -> bool:
+        """False if another thread has started a model meanwhile, which only `fit` replaces."""
+        if fitting:
+            self._model = model
+        return self.__dict__.setdefault("_model", model) is model
+
+    def _order(self, targets: Any, weights: Any, fitting: bool) -> Any:
+        """A shuffle of the rows that have any weight, or None for the order given."""
+        if not self.shuffle or not (fitting or self.horizon is None):
+            return None
+        kept = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if not fitting:
+            targets = np.asarray(targets)
+            if not is_sorted_beyond_chance(targets if kept is None else targets[kept]):
+                return None
+        random = check_random_state(self.random_state)
+        return random.permutation(len(targets) if kept is None else kept)
 
     def _checked_targets(self, y: Any, count: int) -> NDArray[Any]:
         if y is None:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from varinorm.estimators.base import OnlineEstimator
+from varinorm.estimators.classes import grown_labels, labels_of, named_labels
 from varinorm.features.arrays import Floats
 from varinorm.features.table import list_names
+from varinorm.model.class_weights import check_weighted_labels
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
+from varinorm.model.options import Options
 
 
 def _gives_probabilities(classifier: OnlineClassifier) -> bool:
@@ -33,9 +37,15 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         Constrains each row of `coef_`, in the units of the data. The intercept stays free.
     method : "mixture" or "betting"
         "betting" is the coin-betting learner alone; "mixture" mixes it with Newton steps.
+    horizon : int or None
+        How many rows ahead of the last label the predictions lie. With None, `predict` stays good
+        at any distance, and `progressive` predicts the next row.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows. In a stream, "balanced" uses the rows so far.
     fit_intercept : bool
     shuffle : bool
-        Whether `fit` shuffles the rows. `partial_fit` never does.
+        Whether `fit` shuffles the rows, and `partial_fit` those that are sorted by label, if there
+        is no horizon.
     random_state : int, RandomState or None
         Seeds that shuffle, which is all that is random.
 
@@ -46,6 +56,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
     intercept_ : array of shape (1,) or (classes,)
     """
 
+    class_weight: Mapping[Any, float] | str | None = None  # for the pickles of 0.1.0
+
     def __init__(
         self,
         loss: str = "logistic",
@@ -54,6 +66,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         sketch: int | None = None,
         domain: Any = None,
         method: str = "mixture",
+        horizon: int | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         fit_intercept: bool = True,
         shuffle: bool = True,
         random_state: Any = 0,
@@ -63,6 +77,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         self.sketch = sketch
         self.domain = domain
         self.method = method
+        self.horizon = horizon
+        self.class_weight = class_weight
         self.fit_intercept = fit_intercept
         self.shuffle = shuffle
         self.random_state = random_state
@@ -74,10 +90,9 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Goes on learning, in the order given. A weight multiplies its row's loss.
+        """Goes on learning, in the order given unless that is sorted by label.
 
-        The first call fixes the classes: `classes`, or else its own labels. If that is one label,
-        the second is admitted when it comes.
+        A new label adds a class, unless the first call named them all in `classes`.
         """
         self._learn(self._continued(classes), X, y, sample_weight, classes=classes)
         return self
@@ -89,32 +104,31 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Floats:
-        """`partial_fit`, returning each row's probabilities from just before it was learned.
+        """Learns in order, and returns each row's probabilities from `horizon` rows before, or 1.
 
         The hinge loss has none, so it gives 1 to the predicted class and 0 to the others.
         """
         model = self._continued(classes)
-        scores = self._learn(model, X, y, sample_weight, classes=classes, scoring=True)
-        model = self._fitted()
-        if not _gives_probabilities(self):
-            return np.eye(len(self.classes_))[model.choices(scores)]
-        return np.exp(model.log_probabilities(scores))
+        results: Floats = self._learn(model, X, y, sample_weight, classes=classes, progressive=True)
+        return results
 
     def decision_function(self, X: Any) -> Floats:
         """`X @ coef_.T + intercept_`, as a vector for two classes."""
-        scores = self._fitted().by_class(self._scores(X))
+        with (model := self._fitted()).lock:
+            scores = model.by_class(self._scores(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self.classes_[self._fitted().choices(self._scores(X))]
+        with (model := self._fitted()).lock:
+            return self.classes_[model.choices(self._scores(X))]
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        return np.exp(self._fitted().log_probabilities(self._scores(X)))
+        return np.exp(self._log_probabilities(X))
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
-        return self._fitted().log_probabilities(self._scores(X))
+        return self._log_probabilities(X)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -124,12 +138,11 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        return self._fitted().coefficients()[0]
+        return self._fitted().coefficients()
 
     @property
     def intercept_(self) -> Floats:
-        model = self._fitted()
-        return model.by_class(model.core.intercept)
+        return self._fitted().intercepts()
 
     def _continued(self, classes: ArrayLike | None) -> Model | None:
         model = self._model
@@ -142,46 +155,38 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
                 )
         return model
 
-    def _first_labels(self, y: NDArray[Any], classes: ArrayLike | None) -> Labels:
-        source = y if classes is None else np.asarray(classes)
-        labels = Labels(_distinct(source), _unsized(source.dtype))
-        fractional = any(isinstance(label, float) and label % 1 for label in labels.values)
-        if classes is None and fractional and len(labels) > 2:
-            raise ValueError(
-                "Unknown label type: continuous. Use OnlineRegressor for such targets, "
-                "or list them as classes= in partial_fit"
-            )
+    def _log_probabilities(self, X: Any) -> Floats:
+        with (model := self._fitted()).lock:
+            return model.log_probabilities(self._scores(X))
+
+    def _options(self) -> Options:
+        shared = self.loss, self.norm, self.sketch, self.domain, self.fit_intercept, self.method
+        rule: Any = self.class_weight
+        if rule is not None and isinstance(rule, Mapping):
+            rule = dict(rule)
+        return Options(*shared, horizon=self.horizon, class_weight=rule)
+
+    def _first_labels(self, y: NDArray[Any], weights: Any, classes: Any, fitting: bool) -> Labels:
+        labels = labels_of(y, weights) if classes is None else named_labels(np.asarray(classes))
         if len(labels) < 2 and self.domain is not None:
             raise ValueError("y has 1 class; with a domain, give both as classes= in partial_fit")
+        if fitting or labels.fixed:
+            check_weighted_labels(self.class_weight, labels)
         return labels
 
-    def _learn_rows(self, model: Model, rows: Any, y: NDArray[Any], *details: Any) -> None:
-        labels, weights = model.labels, details[0]
-        assert labels is not None
-        present = y if weights is None else y[weights != 0]
-        if len(labels) == 1 and len({*labels.values, *(arrivals := _distinct(present))}) == 2:
-            labels = Labels(labels.values, labels.dtype)
-            labels.add(arrivals)
-        if len(present) < len(y):  # the label of a row of weight zero is never looked at
-            y = np.where(weights != 0, y, present[:1] if len(present) else labels.array()[:1])
-        try:
-            model.learn(rows, labels.encode(y), *details)
-        except KeyboardInterrupt:
+    def _targets(self, model: Model, rows: Any, y: NDArray[Any], weights: Any) -> Any:
+        assert model.labels is not None
+        if (targets := model.labels.encode(y)) is not None:
+            return targets
+        labels, targets = grown_labels(model.labels, y, weights)
+        if labels is not model.labels:
+            model.check(rows, np.zeros(len(y)), weights)
+            model.grow(model.core.features, labels.values)
             model.labels = labels
-            raise
-        model.labels = labels
+        return targets
 
-
-def _unsized(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """A later label may be a longer string."""
-    return np.dtype({"U": str, "T": object, "S": bytes}.get(dtype.kind, dtype))
-
-
-def _distinct(labels: NDArray[Any]) -> set[Any]:
-    distinct = set((np.unique(labels) if labels.dtype.kind in "biuf" else labels).tolist())
-    for label in distinct:
-        # The last is pandas' missing value, which cannot be compared.
-        if label is None or str(label) == "<NA>" or label != label or label in (np.inf, -np.inf):
-            row = [str(other) for other in labels.tolist()].index(str(label))
-            raise ValueError(f"row {row}: the label {label} is missing, NaN or infinity")
-    return distinct
+    def _results(self, model: Model, scores: Floats) -> Floats:
+        assert model.labels is not None
+        if not _gives_probabilities(self):
+            return np.eye(len(model.labels))[model.choices(scores)]
+        return np.exp(model.log_probabilities(scores))

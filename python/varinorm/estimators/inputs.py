@@ -8,10 +8,8 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from varinorm.features.arrays import Column
-from varinorm.features.frames import frame_names, read_column
-from varinorm.features.indexed import IndexEncoding
-from varinorm.features.table import TableEncoding, list_names
+from varinorm.features.frames import frame_names
+from varinorm.features.table import list_names
 from varinorm.model.model import Model
 
 # The core checks for NaN and infinity, and names the row and column.
@@ -39,28 +37,26 @@ def first_rows(estimator: Any, X: Any) -> Any:
 
 def later_rows(estimator: Any, model: Model, X: Any) -> Any:
     """Rows for a model that exists, with their columns checked against its own."""
-    encoding = model.encoding
-    if isinstance(encoding, TableEncoding):
-        return encoding.encode(*_raw_columns(encoding, X))
-    rows = _plainly_valid(model, X)
-    if rows is None:
+    if (rows := model.encoding.read_raw(X)) is not None:
+        return rows
+    known = model.encoding.input_names()
+    if (rows := _plainly_valid(X, known, model.core.features)) is None:
         names = column_labels(X)
-        if names and model.names and names != model.names and set(names) == set(model.names):
+        if names and known and names != known and set(names) == set(known):
             raise ValueError(
                 "The feature names should match those that were passed during fit.\n"
                 "Feature names must be in the same order as they were in fit.\n"
-                f"They were {list_names(model.names)}."
+                f"They were {list_names(known)}."
             )
         rows = _numeric(validate_data(estimator, X, reset=False, **_ARRAY_RULES))
-    if isinstance(encoding, IndexEncoding) and encoding.zero_feature:
-        return rows[:, encoding.indices()]
-    return rows
+    places = model.encoding.feature_order()
+    return rows if places is None else rows[:, places]
 
 
-def _plainly_valid(model: Model, X: Any) -> Any:
+def _plainly_valid(X: Any, names: list[Any] | None, width: int) -> Any:
     """X as rows if a glance shows it valid: scikit-learn's checks cost more than learning one."""
-    if model.names is not None:
-        if frame_names(X) != model.names:
+    if names is not None:
+        if frame_names(X) != names:
             return None
         X = np.asarray(X)
     elif type(X) is list:
@@ -68,24 +64,9 @@ def _plainly_valid(model: Model, X: Any) -> Any:
     if type(X) is not np.ndarray and getattr(X, "format", None) != "csr":
         return None
     shape = X.shape
-    fits = len(shape) == 2 and shape[0] and shape[1] == model.core.features
+    fits = len(shape) == 2 and shape[0] and shape[1] == width
     return X if fits and X.dtype.kind in "fiub" else None
 
 
 def _numeric(rows: Any) -> Any:
     return rows.astype(np.float64) if rows.dtype.kind == "O" else rows
-
-
-def _raw_columns(encoding: TableEncoding, X: Any) -> tuple[dict[str, Column], int]:
-    names = frame_names(X)
-    if names is not None:
-        named = all(isinstance(name, str) for name in names)
-        places = encoding.locate([str(name) for name in names], named)
-        columns = {name: X[names[place]] for name, place in places.items()}
-    else:
-        X = X if isinstance(X, np.ndarray) else np.array(X, object)
-        if X.ndim != 2:
-            raise ValueError(f"X must be a data frame or a 2-D array, but its shape is {X.shape}")
-        places = encoding.locate([""] * X.shape[1], named=False)
-        columns = {name: X[:, place] for name, place in places.items()}
-    return {c.name: read_column(columns[c.name]) for c in encoding.columns if c.used}, len(X)

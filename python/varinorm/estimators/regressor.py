@@ -8,7 +8,8 @@ from sklearn.base import RegressorMixin
 
 from varinorm.estimators.base import OnlineEstimator
 from varinorm.features.arrays import Floats
-from varinorm.model.model import Model, Options
+from varinorm.model.model import Model
+from varinorm.model.options import Options
 
 
 class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
@@ -21,7 +22,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         The quantile that `loss="quantile"` predicts.
     huber_threshold : float
         Where Huber's loss turns linear, in units of the running spread of the residuals.
-    norm, sketch, domain, method, fit_intercept, shuffle, random_state
+    norm, sketch, domain, method, horizon, fit_intercept, shuffle, random_state
         As in `OnlineClassifier`.
 
     Attributes
@@ -40,6 +41,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         sketch: int | None = None,
         domain: Any = None,
         method: str = "mixture",
+        horizon: int | None = None,
         fit_intercept: bool = True,
         shuffle: bool = True,
         random_state: Any = 0,
@@ -51,37 +53,38 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         self.sketch = sketch
         self.domain = domain
         self.method = method
+        self.horizon = horizon
         self.fit_intercept = fit_intercept
         self.shuffle = shuffle
         self.random_state = random_state
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Goes on learning, in the order given. A weight multiplies its row's loss."""
+        """Goes on learning, in the order given unless that is sorted by `y`."""
         self._learn(self._model, X, y, sample_weight)
         return self
 
     def progressive(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Floats:
-        """`partial_fit`, returning each row's prediction from just before it was learned."""
-        scores: Floats = self._learn(self._model, X, y, sample_weight, scoring=True)
-        return scores[:, 0]
+        """Learns in order, and returns each row's prediction from `horizon` rows before, or 1."""
+        predictions: Floats = self._learn(self._model, X, y, sample_weight, progressive=True)
+        return predictions
 
     def predict(self, X: Any) -> Floats:
         return self._scores(X)[:, 0]
 
     @property
     def coef_(self) -> Floats:
-        return self._fitted().coefficients()[0].ravel()
+        return self._fitted().coefficients().ravel()
 
     @property
     def intercept_(self) -> float:
-        return float(self._fitted().core.intercept[0])
+        return float(self._fitted().intercepts()[0])
 
     def _options(self) -> Options:
-        return (
-            super()
-            ._options()
-            ._replace(quantile=self.quantile, huber_threshold=self.huber_threshold)
-        )
+        shared = self.loss, self.norm, self.sketch, self.domain, self.fit_intercept, self.method
+        return Options(*shared, self.quantile, self.huber_threshold, self.horizon)
 
-    def _learn_rows(self, model: Model, rows: Any, y: NDArray[Any], *details: Any) -> None:
-        model.learn(rows, np.asarray(y, np.float64), *details)
+    def _targets(self, model: Model, rows: Any, y: NDArray[Any], weights: Any) -> Any:
+        return np.asarray(y, np.float64)
+
+    def _results(self, model: Model, scores: Floats) -> Floats:
+        return scores[:, 0]

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from varinorm.features.arrays import Integers, SparseRows
+from varinorm.features.encoding import Encoding, RawRows
 
 
 @dataclass
-class IndexEncoding:
+class IndexEncoding(Encoding):
     """Files count from 1 or from 0, and a stream shows which only when an index 0 arrives.
 
     Index i is feature i - 1 until then. Index 0 then takes the next free feature, `zero_feature`,
@@ -24,8 +24,28 @@ class IndexEncoding:
     provisional: bool = False  # the features were learned from arrays, so the base is open
     kind: ClassVar[str] = "indices"
 
-    def __post_init__(self) -> None:
-        self.surprises: Counter[str] = Counter()  # what `encode` met that was never learned
+    def observe(self, rows: RawRows) -> int:
+        assert rows.sparse is not None
+        self.extend(rows.sparse)
+        return self.features
+
+    def read(self, rows: RawRows) -> SparseRows:
+        assert rows.sparse is not None
+        self.settle_base(rows.sparse)
+        return self.encode(rows.sparse)
+
+    def feature_order(self) -> Integers | None:
+        return self.indices() if self.zero_feature else None
+
+    def feature_names(self, width: int) -> list[str]:
+        return [str(index) for index in np.sort(self.indices()).tolist()]
+
+    def shared_facts(self, width: int) -> dict[str, Any]:
+        """A shard may lack the last indices."""
+        return {"place of index 0": self.zero_feature}
+
+    def widen(self, width: int) -> None:
+        self.features = width
 
     def settle_base(self, rows: SparseRows) -> None:
         if self.provisional and len(rows.indices):

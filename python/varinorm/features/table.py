@@ -27,6 +27,8 @@ from varinorm.features.arrays import (
     is_word,
 )
 from varinorm.features.cells import Cell, is_date, is_unread_date, show, tidy
+from varinorm.features.encoding import Encoding, RawRows
+from varinorm.features.frames import frame_names, read_column
 
 MOST_CATEGORIES = 1_000  # of one column
 FEW_CATEGORIES = 32  # a column with more gives a feature only to values that recur in a batch
@@ -56,7 +58,7 @@ class ColumnEncoding:
 
 
 @dataclass
-class TableEncoding:
+class TableEncoding(Encoding):
     header: list[str]  # every column of the first file; their numbers, if it named none
     named: bool
     target: str
@@ -65,14 +67,50 @@ class TableEncoding:
     features: int = 0
     kind: ClassVar[str] = "table"
 
-    def __post_init__(self) -> None:
-        self.surprises: Counter[str] = Counter()  # what `encode` met that was never learned
-
     @classmethod
     def from_description(cls, fields: dict[str, Any]) -> TableEncoding:
         return cls(**{**fields, "columns": [ColumnEncoding(**c) for c in fields["columns"]]})
 
-    def feature_names(self) -> list[str]:
+    def observe(self, rows: RawRows) -> int:
+        self.extend(rows.columns)
+        return self.features
+
+    def read(self, rows: RawRows) -> Floats | SparseRows:
+        return self.encode(rows.columns, len(rows))
+
+    def read_raw(self, X: Any) -> Floats | SparseRows:
+        names = frame_names(X)
+        if names is not None:
+            named = all(isinstance(name, str) for name in names)
+            places = self.locate([str(name) for name in names], named)
+            cells = {name: X[names[place]] for name, place in places.items()}
+        else:
+            X = X if isinstance(X, np.ndarray) else np.array(X, object)
+            if X.ndim != 2:
+                raise ValueError(
+                    f"X must be a data frame or a 2-D array, but its shape is {X.shape}"
+                )
+            places = self.locate([""] * X.shape[1], named=False)
+            cells = {name: X[:, place] for name, place in places.items()}
+        return self.encode(
+            {c.name: read_column(cells[c.name]) for c in self.columns if c.used}, len(X)
+        )
+
+    def input_names(self) -> list[Any] | None:
+        return [column.name for column in self.columns] if self.named else None
+
+    def table_columns(self) -> Sequence[ColumnEncoding]:
+        return self.columns
+
+    def target_name(self) -> str:
+        return self.target
+
+    def shared_facts(self, width: int) -> dict[str, Any]:
+        fills = {column.name: column.fill for column in self.columns if column.empty_feature >= 0}
+        names = self.feature_names(width)
+        return {"number of features": width, "features": names, "values for empty cells": fills}
+
+    def feature_names(self, width: int) -> list[str]:
         names = {}
         for column in self.columns:
             names[column.feature] = column.name
@@ -81,7 +119,7 @@ class TableEncoding:
                 names[feature] = (
                     f"{column.name}={category}" if category else f"{column.name} is empty"
                 )
-        return [names[feature] for feature in range(self.features)]
+        return [names[feature] for feature in range(width)]
 
     def locate(self, names: Sequence[str], named: bool) -> dict[str, int]:
         """Where other data holds the columns of the header: by name, or by place if unnamed."""

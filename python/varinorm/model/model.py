@@ -1,93 +1,132 @@
-"""A linear model with its labels and columns: what the estimators, the command line and the
+"""A linear model with its labels and features: what the estimators, the command line and the
 River adapter share. It does not import scikit-learn, which takes longer than most fits."""
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any, NamedTuple
+import os
+import threading
+import weakref
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from varinorm import _core
 from varinorm.features.arrays import Floats
-from varinorm.features.indexed import IndexEncoding
-from varinorm.features.table import TableEncoding
+from varinorm.features.encoding import ArrayEncoding, Encoding
+from varinorm.model.class_weights import balanced, check_class_weight
 from varinorm.model.labels import Labels
-from varinorm.online import parts
-from varinorm.online.domains import core_of
-from varinorm.storage import files
+from varinorm.model.options import Options
+from varinorm.storage import files, pickles
 
-CLASSIFICATION_LOSSES = ("logistic", "hinge")
-REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile")
-NORMS = ("auto", "full", "diagonal", "adagrad", "euclidean", "combined")
-METHODS = ("mixture", "betting")
 _BLOCK_CELLS = 1 << 19
-_STATE, _FOLLOWER = "state/", "follower/"
-_LOSS_ALIASES = {
-    "softmax": "logistic",
-    "log_loss": "logistic",
-    "squared_error": "squared",
-    "absolute_error": "absolute",
-}
-
-
-class Options(NamedTuple):
-    loss: str
-    norm: str = "auto"
-    sketch: int | None = None
-    domain: Any = None
-    fit_intercept: bool = True
-    method: str = "mixture"
-    quantile: float = 0.5
-    huber_threshold: float = 1.35
-
-    @property
-    def loss_name(self) -> str:
-        return _LOSS_ALIASES.get(self.loss, self.loss)
+_NO_ROWS = np.empty(0, np.int64)
 
 
 class Model:
-    def __init__(self, options: Options, features: int, labels: Labels | None = None) -> None:
-        self.options = options
-        self.labels = labels
-        self.core = _new_core(options, features, labels)
-        self.names: list[Any] | None = None  # of the columns of the first data frame
-        self.encoding: TableEncoding | IndexEncoding | None = None  # of the first file
+    """Whoever changes the labels, or reads them together with the scores, holds `lock`."""
+
+    def __init__(
+        self,
+        options: Options,
+        features: int,
+        labels: Labels | None = None,
+        encoding: Encoding | None = None,
+    ) -> None:
+        check_class_weight(options.class_weight)
+        self.options, self.labels = options, labels
+        self.core = options.new_core(features, 0 if labels is None else max(2, len(labels)))
+        self.encoding = encoding or ArrayEncoding()
+        self.class_totals = np.zeros(0)  # the sample weight of each so far, to balance them
         self.notes: dict[str, Any] = {}  # plain values that the model's maker saves with it
         # Where `core` learned ordered rows in a shuffle, the state that learned them in order.
         self.follower: files.Arrays = {}
+        self.lock = threading.RLock()
+        _MODELS.add(self)
 
     @property
     def task(self) -> str:
         return "regression" if self.labels is None else "classification"
 
-    def grow(self, features: int, labels: Any = ()) -> None:
+    @property
+    def rows_given(self) -> int:
+        """Those learned, and those screened out."""
+        return self.core.rows + self.core.skipped
+
+    def grow(self, features: int, labels: Iterable[Any] = ()) -> None:
         """Makes room for that many features, and for those of the labels that are new."""
-        classes = self.core.classes
-        if self.labels is not None:
-            classes = max(classes, len(self.labels.index.keys() | labels))
-        if (features, classes) != (self.core.features, self.core.classes):
-            self.core.grow(features, classes)
-        if self.labels is not None:
-            self.labels.add(labels)
+        with self.lock:
+            grown = self.labels
+            if grown is not None:
+                grown = grown.with_values(labels)
+            self.core.grow(features, 0 if grown is None else max(2, len(grown)))
+            self.labels = grown
+
+    def follow_next_row(self) -> None:
+        """From no horizon to a horizon of 1, whose weights every model keeps up."""
+        options = self.options._replace(horizon=1)
+        core = options.new_core(self.core.features, self.core.classes)
+        core.restore(self.core.state())
+        self.options, self.core = options, core
+
+    def check(self, rows: Any, targets: Any, weights: Any) -> None:
+        """Refuses what `learn` would."""
+        rows = np.broadcast_to(0.0, rows.shape) if _is_large_and_integral(rows) else rows
+        self.core.learn(rows, targets, weights, _NO_ROWS)
 
     def learn(
-        self, rows: Any, y: Any, weights: Any, order: Any, scores: Any, stationary: bool
-    ) -> None:
+        self,
+        rows: Any,
+        targets: Any,
+        weights: Any = None,
+        order: Any = None,
+        progressive: bool = False,
+        shuffled: bool = False,
+    ) -> Any:
+        """Targets are numbers or class indices. If `progressive`, returns those scores.
+
+        `order` names the rows to learn. If they are `shuffled`, there is no drift to follow.
+        """
+        learn = self._learn_integers if _is_large_and_integral(rows) else self.core.learn
+        if self.options.class_weight is None:
+            return learn(rows, targets, weights, order, progressive, shuffled)
+        with self.lock:
+            if weights is not None:  # as the user gave them
+                self.check(rows, targets, weights)
+            weights, totals = self.class_weighted(targets, weights, at_once=order is not None)
+            scores = learn(rows, targets, weights, order, progressive, shuffled)
+            self.class_totals = totals
+            return scores
+
+    def class_weighted(self, targets: Any, weights: Any, *, at_once: bool) -> tuple[Floats, Floats]:
+        """The weights under `class_weight`, and `class_totals` once they have been learned."""
+        assert self.labels is not None
+        rule, classes = self.options.class_weight, np.asarray(targets, np.intp)
+        weights = np.ones(len(classes)) if weights is None else np.asarray(weights, np.float64)
+        if isinstance(rule, dict):
+            factors = np.array([rule.get(label, 1) for label in self.labels.values], np.float64)
+            return weights * factors[classes], self.class_totals
+        return balanced(classes, weights, self.padded_totals(), at_once=at_once)
+
+    def padded_totals(self) -> Floats:
+        totals = np.zeros(self.core.classes)
+        totals[: len(self.class_totals)] = self.class_totals
+        return totals
+
+    def _learn_integers(
+        self, rows: Any, targets: Any, weights: Any, order: Any, progressive: bool, shuffled: bool
+    ) -> Any:
         """As the core's `learn`, which would convert an array of integers whole."""
-        if not _is_large_and_integral(rows):
-            return self.core.learn(rows, y, weights, order, scores, stationary)
-        y = np.asarray(y, np.float64)
-        # Integers are finite, so once y and the weights pass, no block can fail.
-        self.core.learn(np.broadcast_to(0.0, rows.shape), y, weights, np.empty(0, np.int64))
+        targets = np.asarray(targets, np.float64)
+        self.check(rows, targets, weights)  # integers are finite, so no block can fail after this
+        scores: list[Any] = []
         for block in _blocks(rows):
             taken = block if order is None else order[block]
-            if not len(y[taken]):  # the order leaves out rows of weight zero
-                break
             shares = None if weights is None else weights[taken]
-            out = None if scores is None else scores[block]
-            self.core.learn(rows[taken], y[taken], shares, None, out, stationary)
+            scores.append(
+                self.core.learn(rows[taken], targets[taken], shares, None, progressive, shuffled)
+            )
+        return np.concatenate(scores) if progressive else None
 
     def scores(self, rows: Any) -> Floats:
         if not _is_large_and_integral(rows):
@@ -102,20 +141,20 @@ class Model:
             return outputs[..., self.labels.order]
         return -outputs if self.labels.order == [1, 0] else outputs
 
-    def coefficients(self) -> tuple[Floats, Floats]:
-        """The coefficients, a row for each output, and the intercepts."""
-        coefficients = self.by_class(self.core.coef.T).T
-        if isinstance(self.encoding, IndexEncoding):
-            coefficients = coefficients[:, np.argsort(self.encoding.indices(), kind="stable")]
-        return coefficients, self.by_class(self.core.intercept)
+    def coefficients(self) -> Floats:
+        """A row for each output."""
+        with self.lock:
+            coefficients = self.by_class(self.core.coef.T).T
+        places = self.encoding.feature_order()
+        return coefficients if places is None else coefficients[:, np.argsort(places)]
+
+    def intercepts(self) -> Floats:
+        with self.lock:
+            return self.by_class(self.core.intercept)
 
     def feature_names(self) -> list[str]:
         """In the order of the coefficients."""
-        if isinstance(self.encoding, TableEncoding):
-            return self.encoding.feature_names()
-        if isinstance(self.encoding, IndexEncoding):
-            return [str(index) for index in np.sort(self.encoding.indices()).tolist()]
-        return [str(name) for name in self.names or (f"x{i}" for i in range(self.core.features))]
+        return self.encoding.feature_names(self.core.features)
 
     def choices(self, scores: Floats) -> NDArray[np.intp]:
         """The predicted classes, as places among the sorted labels."""
@@ -132,66 +171,25 @@ class Model:
             return np.zeros_like(scores)
         return log_softmax(self.by_class(scores))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "core": (self.core.features, self.core.state())}
+    def __reduce__(self) -> tuple[Any, ...]:
+        from varinorm.model.saving import contents
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        features, arrays = state["core"]
-        self.core = _new_core(self.options, features, self.labels)
-        self.core.restore(arrays)
-
-    def settings(self, arrays: files.Arrays) -> dict[str, Any]:
-        """The options as plain values. The domain's arrays are added to `arrays`."""
-        plain = {
-            k: v.item() if isinstance(v, np.generic) else v
-            for k, v in self.options._asdict().items()
-        }
-        return {**plain, "domain": parts.describe(self.options.domain, arrays, "domain")}
-
-    def save(self, path: files.PathLike) -> None:
-        arrays = {_STATE + name: array for name, array in self.core.state().items()}
-        arrays |= {_FOLLOWER + name: array for name, array in self.follower.items()}
-        header = {
-            "options": self.settings(arrays),
-            "features": self.core.features,
-            "names": self.names,
-            "encoding": self.encoding and {"kind": self.encoding.kind, **asdict(self.encoding)},
-            "notes": self.notes,
-        }
-        if self.labels is not None:
-            header["labels"] = self.labels.describe()
-        files.write(path, "regressor" if self.labels is None else "classifier", header, arrays)
-
-    @classmethod
-    def restore(cls, header: files.Header, arrays: files.Arrays, domain: Any = None) -> Model:
-        options = Options(**header["options"])
-        options = options._replace(domain=parts.rebuild(options.domain, arrays, "domain", domain))
-        labels = Labels.from_description(header["labels"]) if "labels" in header else None
-        model = cls(options, header["features"], labels)
-        model.core.restore(_section(arrays, _STATE))
-        model.follower = _section(arrays, _FOLLOWER)
-        model.names, model.notes = header["names"], dict(header["notes"])
-        if fields := header["encoding"]:
-            table = fields.pop("kind") == TableEncoding.kind
-            model.encoding = (
-                TableEncoding.from_description(fields) if table else IndexEncoding(**fields)
-            )
-        return model
-
-    @classmethod
-    def load(cls, path: files.PathLike) -> Model:
-        kind, header, arrays = files.read(path)
-        if kind not in ("classifier", "regressor"):
-            raise ValueError(f"{path} holds a {kind}, not a classifier or a regressor")
-        try:
-            return cls.restore(header, arrays)
-        except (LookupError, TypeError, ValueError) as error:
-            raise ValueError(f"cannot load {path}: {error}") from error
+        objects: list[Any] = []
+        with self.lock:
+            saved = contents(self, objects)
+        return pickles.reduced("model", *saved, objects=objects, domain=self.options.domain)
 
 
-def _section(arrays: files.Arrays, prefix: str) -> files.Arrays:
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+_MODELS: weakref.WeakSet[Model] = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """Their holders do not exist in a forked child. A core that was in use there refuses calls."""
+    for model in _MODELS:
+        model.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
 
 
 def _is_large_and_integral(rows: Any) -> bool:
@@ -209,28 +207,3 @@ def log_softmax(scores: Floats) -> Floats:
         return -np.logaddexp(0, scores * [1, -1])
     shifted = scores - scores.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
-
-
-def _new_core(options: Options, features: int, labels: Labels | None) -> _core.LinearModel:
-    losses = REGRESSION_LOSSES if labels is None else CLASSIFICATION_LOSSES
-    for name, value, allowed in (
-        ("loss", options.loss_name, losses),
-        ("norm", options.norm, NORMS),
-        ("method", options.method, METHODS),
-    ):
-        if value not in allowed:
-            raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
-    sketch = options.sketch
-    if sketch is not None and not (isinstance(sketch, int | np.integer) and sketch > 0):
-        raise ValueError(f"sketch must be a positive integer or None, not {sketch!r}")
-    return _core.LinearModel(
-        features,
-        0 if labels is None else max(2, len(labels)),
-        loss=options.loss_name,
-        parameter=options.huber_threshold if options.loss == "huber" else options.quantile,
-        norm=options.norm,
-        sketch=sketch or 0,
-        domain=core_of(options.domain),
-        fit_intercept=bool(options.fit_intercept),
-        method=options.method,
-    )

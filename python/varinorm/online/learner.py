@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from varinorm import _core
 from varinorm._arrays import Array
 from varinorm.online import domains, norms, parts
-from varinorm.storage import files
+from varinorm.storage import files, pickles
 
 
 class LearnerState(NamedTuple):
@@ -102,6 +102,9 @@ class Learner(_core.Learner):
 
     def save(self, path: files.PathLike) -> None:
         """Write the whole state atomically, for `varinorm.load`."""
+        files.write(path, "learner", *self._contents())
+
+    def _contents(self) -> tuple[files.Header, files.Arrays]:
         arrays = self._export()
         if self._start is not None:
             arrays["start"] = self._start[None]
@@ -111,11 +114,10 @@ class Learner(_core.Learner):
             "domain": parts.describe(self._domain, arrays, "domain"),
             "options": self._options,
         }
-        files.write(path, "learner", header, arrays)
+        return header, arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {**self._options, "start": self._start}
-        return _rebuild, (self.dim, self._norm, self._domain, options, self._export())
+        return pickles.reduced("learner", *self._contents(), norm=self._norm, domain=self._domain)
 
     def __repr__(self) -> str:
         domain = "" if self._domain is None else f", domain={self._domain!r}"
@@ -125,13 +127,14 @@ class Learner(_core.Learner):
 def _rebuild(
     dim: int, norm: Any, domain: Any, options: dict[str, Any], arrays: dict[str, Array]
 ) -> Learner:
+    """The pickles of release 0.1.0 name this function."""
     learner = Learner(dim, norm, domain, **options)
     learner._import(arrays)
     return learner
 
 
 def restore(
-    kind: str, header: files.Header, arrays: files.Arrays, norm: Any = None, domain: Any = None
+    header: files.Header, arrays: files.Arrays, norm: Any = None, domain: Any = None
 ) -> Learner:
     """Rebuild what `Learner.save` wrote."""
     norm = parts.rebuild(header["norm"], arrays, "norm", norm)

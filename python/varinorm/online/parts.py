@@ -8,7 +8,7 @@ import numpy as np
 from varinorm._arrays import Array, real_array
 from varinorm.storage.files import Arrays
 
-_MODULES = {"domain": "varinorm.online.domains", "norm": "varinorm.online.norms"}
+_MODULES = {"domain": "varinorm.domains", "norm": "varinorm.norms"}
 
 
 def frozen(source: Any, name: str, *dimensions: int, finite: bool = True) -> Array:

@@ -11,15 +11,12 @@ import numpy as np
 
 from varinorm.features.arrays import (
     Column,
-    Floats,
     Integers,
     RowError,
     Selection,
     SparseRows,
     join_columns,
 )
-from varinorm.features.indexed import IndexEncoding
-from varinorm.features.table import TableEncoding
 from varinorm.readers.source import Source
 
 MOST_BATCH_ROWS = 50_000
@@ -38,18 +35,6 @@ class Batch:
     def __getitem__(self, rows: Selection) -> Batch:
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Batch(self.lines[rows], columns, None if self.sparse is None else self.sparse[rows])
-
-    def extend(self, encoding: TableEncoding | IndexEncoding) -> None:
-        if isinstance(encoding, TableEncoding):
-            encoding.extend(self.columns)
-        elif self.sparse is not None:
-            encoding.extend(self.sparse)
-
-    def encoded(self, encoding: TableEncoding | IndexEncoding) -> Floats | SparseRows:
-        if isinstance(encoding, TableEncoding):
-            return encoding.encode(self.columns, len(self))
-        assert self.sparse is not None
-        return encoding.encode(self.sparse)
 
     @staticmethod
     def join(parts: Sequence[Batch]) -> Batch:

@@ -12,30 +12,19 @@ from itertools import chain
 import numpy as np
 
 from varinorm.features.arrays import Coded, Column
+from varinorm.model.order import is_sorted
 from varinorm.readers.batches import Batch, regroup
 
 PIECES_IN_A_BATCH = 200
-FEWEST_SORTED_ROWS = 20  # fewer can be in order by chance
 
 
 def looks_sorted(target: Column) -> bool:
-    """Whether the targets only rise, only fall, or come in a few long runs of one value each."""
     if isinstance(target, Coded):
         places = {cell: place for place, cell in enumerate(target.cells)}
         wordy = any(isinstance(cell, str) for cell in target.cells)
         values = [places[cell] for cell in target.cells] if wordy else target.cells
         target = np.array(values, np.float64)[target.codes]
-    if len(target) < FEWEST_SORTED_ROWS:
-        return False
-    rises = int(np.count_nonzero(target[1:] > target[:-1]))
-    falls = int(np.count_nonzero(target[1:] < target[:-1]))
-    if not (rises and falls):
-        return True
-    if rises + falls > len(target) / 2:
-        return False
-    shares = np.unique(target, return_counts=True)[1] / len(target)
-    changes_by_chance = len(target) * float(1 - shares @ shares)
-    return rises + falls <= max(len(shares) - 1, changes_by_chance / 100)
+    return is_sorted(target)
 
 
 def shuffled(batches: Iterator[Batch], rows: int, seed: int) -> Iterator[Batch]:

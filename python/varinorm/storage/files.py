@@ -15,18 +15,21 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT = 1
+from varinorm.storage import format_1
+
+FORMAT = 2
 _SMALL = 1024  # arrays up to this size share a member, since each member costs 0.1 ms
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-# The module whose `restore(kind, header, arrays, **handed_back)` rebuilds each kind.
+# The module whose `restore(header, arrays, **handed_back)` rebuilds each kind.
 _RESTORERS = {
     "learner": "varinorm.online.learner",
     "classifier": "varinorm.estimators",
     "regressor": "varinorm.estimators",
+    "model": "varinorm.model.saving",  # in a pickle, whose estimator is around it
 }
 
 
@@ -55,6 +58,13 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
 
 def write(path: PathLike, kind: str, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
     """Save atomically. `header` must be JSON, and the arrays must hold no objects."""
+    with replacing(path) as stream:
+        write_to(stream, kind, header, arrays)
+
+
+def write_to(
+    stream: IO[bytes], kind: str, header: Header, arrays: Mapping[str, NDArray[Any]]
+) -> None:
     small = {name: a for name, a in arrays.items() if a.size <= _SMALL and a.dtype == np.float64}
     large = {name: a for name, a in arrays.items() if name not in small}
     top = {
@@ -69,7 +79,7 @@ def write(path: PathLike, kind: str, header: Header, arrays: Mapping[str, NDArra
         "packed": np.concatenate([[], *small.values()], axis=None),
         **large,
     }
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with zipfile.ZipFile(stream, "w") as archive:
         for name, array in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 plain = np.asarray(array, order="C")
@@ -101,21 +111,47 @@ def _unpack(numbers: NDArray[Any], shapes: Mapping[str, list[int]]) -> Arrays:
 
 
 def read(path: PathLike) -> tuple[str, Header, Arrays]:
-    """Return (kind, header, arrays). Every member's checksum is tested, and no code is run."""
+    """Return (kind, header, arrays), migrated to the present format. No code is run."""
     with open(path, "rb") as stream:
-        try:
-            with zipfile.ZipFile(stream) as archive:
-                top = json.loads(_read_member(archive, "header").tobytes())
-                version = top["varinorm"]
-                if version == FORMAT:
-                    arrays = {name: _read_member(archive, name) for name in top["arrays"]}
-                    arrays |= _unpack(_read_member(archive, "packed"), top["packed"])
-                    return str(top["kind"]), dict(top["model"]), arrays
-        except Exception as error:  # damage surfaces as almost any exception
-            raise ValueError(f"{path} is damaged, or is not a varinorm model: {error}") from None
+        return read_from(stream, path)
+
+
+def read_from(stream: IO[bytes], source: PathLike) -> tuple[str, Header, Arrays]:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            top = json.loads(_read_member(archive, "header").tobytes())
+            version = top["varinorm"]
+            if version in (1, FORMAT):
+                arrays = {name: _read_member(archive, name) for name in top["arrays"]}
+                arrays |= _unpack(_read_member(archive, "packed"), top["packed"])
+                kind, header = str(top["kind"]), dict(top["model"])
+                if version == 1 and kind != "learner":
+                    header, arrays = format_1.migrate(header, arrays)
+                return kind, header, arrays
+    except Exception as error:  # damage surfaces as almost any exception
+        raise ValueError(f"{source} is damaged, or is not a varinorm model: {error}") from None
     raise ValueError(
-        f"{path} has format {version}, and this varinorm reads format {FORMAT}: upgrade varinorm"
+        f"{source} has format {version}, and this varinorm reads up to format {FORMAT}: "
+        "upgrade varinorm"
     )
+
+
+def section(arrays: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def restore(kind: str, header: Header, arrays: Arrays, **handed_back: Any) -> Any:
+    options = {name: value for name, value in handed_back.items() if value is not None}
+    return import_module(_RESTORERS[kind]).restore(header, arrays, **options)
+
+
+@contextmanager
+def explaining_errors(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"cannot load {path}: {cause}") from error
 
 
 def load(path: PathLike, *, norm: Any = None, domain: Any = None) -> Any:
@@ -126,10 +162,5 @@ def load(path: PathLike, *, norm: Any = None, domain: Any = None) -> Any:
     kind, header, arrays = read(path)
     if kind not in _RESTORERS:
         raise ValueError(f"{path} holds a {kind!r}, which this varinorm does not know")
-    handed_back = {"norm": norm, "domain": domain}
-    options = {name: value for name, value in handed_back.items() if value is not None}
-    try:
-        return import_module(_RESTORERS[kind]).restore(kind, header, arrays, **options)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"cannot load {path}: {cause}") from error
+    with explaining_errors(path):
+        return restore(kind, header, arrays, norm=norm, domain=domain)

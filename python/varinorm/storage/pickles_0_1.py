@@ -8,7 +8,7 @@ from typing import Any
 # For each module of 0.1.0, the present module of the names that its pickles use.
 _MOVED = {
     "varinorm._labels": "varinorm.model.labels",
-    "varinorm._model": "varinorm.model.model",
+    "varinorm._model": "varinorm.model.pickles_0_1",
     "varinorm.bettor": "varinorm.online.bettor",
     "varinorm.columns.indexed": "varinorm.features.indexed",
     "varinorm.columns.table": "varinorm.features.table",

@@ -1,7 +1,9 @@
-#include "varinorm/ensemble/loss.h"
+#include "varinorm/ensemble/family.h"
 
 #include <cmath>
 #include <stdexcept>
+
+#include "varinorm/features/heuristics.h"
 
 namespace varinorm {
 namespace {
@@ -14,7 +16,9 @@ constexpr double kMostLogit = 60;
 
 // The logistic loss flattens along a step, so half its curvature is damping enough. A confident
 // mistake has none, and a share of the squared slope limits its step instead.
-Lanes logistic_damping(const Derivatives& at) { return at.hessian / 2 + at.slope_squares / 16; }
+Lanes logistic_damping(const Derivatives& at) {
+  return at.hessian / 2 + at.slope_squares * (uses(Heuristic::slope_damping) / 16.0);
+}
 
 // A score this near a kink is on it, so that the sign of a rounding error decides nothing.
 constexpr double kRounding = 1e-9;
@@ -47,7 +51,7 @@ void evaluate_softmax(const OutputLanes& scores, Index label, Derivatives& out) 
 // Crammer and Singer's hinge, on the margin over the best other class.
 void evaluate_rival_hinge(const OutputLanes& scores, Index label, Derivatives& out) {
   out.slopes.setZero();
-  for (Index lane = 0; lane < kSeats; ++lane) {
+  for (Index lane = 0; lane < kExperts; ++lane) {
     // Classes that nothing has told apart tie, up to rounding, and share the slope.
     double best = -INFINITY, rivals = 0;
     for (Index k = 0; k < scores.cols(); ++k) {
@@ -69,7 +73,7 @@ void evaluate_rival_hinge(const OutputLanes& scores, Index label, Derivatives& o
 
 }  // namespace
 
-Loss::Loss(const std::string& name, double parameter, Index classes) : parameter_(parameter) {
+Family::Family(const std::string& name, double parameter, Index classes) : parameter_(parameter) {
   if (classes > 0) {
     if (name != "logistic" && name != "hinge") {
       throw std::invalid_argument(message("loss must be 'logistic' or 'hinge', got '", name, "'"));
@@ -94,14 +98,14 @@ Loss::Loss(const std::string& name, double parameter, Index classes) : parameter
   }
 }
 
-void Loss::observe(double residual) {
+void Family::observe(double residual) {
   if (kind_ != kHuber && kind_ != kQuantile) return;
   observed_ = std::min(observed_ + 1, kSpreadWindow);
   const double size = std::min(std::abs(residual), std::max(5 * spread_, 1.0));
   spread_ = std::max(spread_ + (size - spread_) / observed_, kLeastSpread);
 }
 
-void Loss::evaluate(const OutputLanes& scores, double target, Derivatives& out) const {
+void Family::evaluate(const OutputLanes& scores, double target, Derivatives& out) const {
   if (scores.cols() > 1) {
     const auto label = static_cast<Index>(target);
     return kind_ == kLogistic ? evaluate_softmax(scores, label, out)
@@ -111,7 +115,7 @@ void Loss::evaluate(const OutputLanes& scores, double target, Derivatives& out) 
                : evaluate_residual(scores.col(0) - target, out);
 }
 
-void Loss::evaluate_residual(const Lanes& residual, Derivatives& out) const {
+void Family::evaluate_residual(const Lanes& residual, Derivatives& out) const {
   Lanes slope = residual;
   out.hessian.setOnes();
   out.damping.setOnes();
@@ -129,7 +133,7 @@ void Loss::evaluate_residual(const Lanes& residual, Derivatives& out) const {
   out.slope_squares = slope.square();
 }
 
-void Loss::evaluate_margin(const Lanes& score, double sign, Derivatives& out) const {
+void Family::evaluate_margin(const Lanes& score, double sign, Derivatives& out) const {
   const Lanes margin = sign * score;
   Lanes size;
   if (kind_ == kLogistic) {
@@ -146,7 +150,7 @@ void Loss::evaluate_margin(const Lanes& score, double sign, Derivatives& out) co
   if (kind_ == kLogistic) out.damping = logistic_damping(out);
 }
 
-void Loss::transfer(const Archive& archive) {
+void Family::transfer(const Archive& archive) {
   archive.field("spread", spread_);
   archive.field("observed", observed_);
 }

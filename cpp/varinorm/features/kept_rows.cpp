@@ -1,4 +1,4 @@
-#include "varinorm/features/first_rows.h"
+#include "varinorm/features/kept_rows.h"
 
 #include <algorithm>
 #include <limits>
@@ -7,13 +7,7 @@
 
 namespace varinorm {
 
-Index FirstRows::calibration_count() const {
-  Index reached = std::min<Index>(count(), 1);
-  while (reached > 0 && 3 * reached <= count()) reached *= 3;
-  return reached;
-}
-
-void FirstRows::add(const Rows& rows, Index t, double target, double weight) {
+void KeptRows::add(const Rows& rows, Index t, double target, double weight) {
   rows.for_each(t, [&](Index i, double value) {
     if (value == 0) return;
     columns_.push_back(static_cast<std::int32_t>(i));
@@ -24,14 +18,26 @@ void FirstRows::add(const Rows& rows, Index t, double target, double weight) {
   weights.push_back(weight);
 }
 
-void FirstRows::transfer(const Archive& archive, Index width) {
+void KeptRows::drop_first(Index count) {
+  const auto drop = [](auto& list, Index size) { list.erase(list.begin(), list.begin() + size); };
+  const auto cells = starts_[count];
+  drop(values_, cells);
+  drop(columns_, cells);
+  drop(targets, count);
+  drop(weights, count);
+  drop(starts_, count);
+  for (auto& start : starts_) start -= cells;
+}
+
+void KeptRows::transfer(const Archive& archive, Index most, Index width) {
   constexpr double kMost = std::numeric_limits<double>::max();
   Index count = this->count();
-  archive.field("count", count, kEnough);
+  archive.field("count", count, most);
   transfer_list(archive, "targets", targets, count, -kMost, kMost);
   transfer_list(archive, "weights", weights, count, std::numeric_limits<double>::denorm_min(),
                 kMost);
-  transfer_list(archive, "starts", starts_, count + 1, 0, static_cast<double>(count * width));
+  transfer_list(archive, "starts", starts_, count + 1, 0,
+                static_cast<double>(count) * static_cast<double>(width));
   archive.require(starts_[0] == 0 && std::ranges::is_sorted(starts_), "starts");
   transfer_list(archive, "values", values_, starts_.back(), -kMost, kMost);
   transfer_list(archive, "columns", columns_, starts_.back(), 0, static_cast<double>(width - 1));

@@ -1,4 +1,4 @@
-// The losses of a linear model, as functions of its scores.
+// A loss with its link, as a function of the scores: its slopes, and the curvature that M learns.
 #pragma once
 
 #include <string>
@@ -15,10 +15,10 @@ struct Derivatives {
   Lanes damping;        // a step of slope / damping in the score is about the most that helps
 };
 
-class Loss {
+class Family {
  public:
   // `classes` is 0 for regression. Refuses a name or parameter that does not fit.
-  Loss(const std::string& name, double parameter, Index classes);
+  Family(const std::string& name, double parameter, Index classes);
 
   bool squared() const { return kind_ == kSquared; }
   bool classifies() const { return kind_ == kLogistic || kind_ == kHinge; }
@@ -36,6 +36,7 @@ class Loss {
   // One output is a number or the margin of class 1; more are one score for each class.
   void evaluate(const OutputLanes& scores, double target, Derivatives& out) const;
 
+  void rescale(double target_ratio) { spread_ /= target_ratio; }
   void reset() { spread_ = observed_ = 0; }
   void transfer(const Archive& archive);
 

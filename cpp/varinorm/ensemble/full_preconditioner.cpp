@@ -1,0 +1,167 @@
+#include "varinorm/ensemble/full_preconditioner.h"
+
+#include "varinorm/kernels/product.h"
+#include "varinorm/stores/leader.h"
+#include "varinorm/stores/sketch_store.h"
+#include "varinorm/stores/triangular_store.h"
+
+namespace varinorm {
+namespace {
+
+using simd::line;
+
+void set_product(MatrixSpan scores, const MatrixView& rows, const MatrixView& points) {
+  scores.setZero();
+  if (rows.rows() > 1) return add_product(scores, rows, points);
+  add_rows(scores.row(0).transpose(), points, rows.row(0).transpose());
+}
+
+}  // namespace
+
+Index FullPreconditioner::learn(Batch& batch, Index first, Experts& experts, MatrixSpan points) {
+  const Index opened = store_->open(batch.dense.middleRows(first, batch.count() - first));
+  const auto rows = batch.dense.middleRows(first, opened);
+  const Index width = points.cols();
+  if (scores_.rows() < opened || scores_.cols() != width) {
+    for (Matrix* scratch : {&scores_, &stale_scores_, &steps_}) scratch->resize(opened, width);
+    slopes_.resize(opened, experts.outputs());
+  }
+  set_product(scores_.topRows(opened), rows, points);
+  const Index unjudged =
+      snapshot_.size() == 0
+          ? opened
+          : std::clamp<Index>(experts.judged_from() - experts.rounds(), 0, opened);
+  if (const Index judged = opened - unjudged; judged > 0)
+    set_product(stale_scores_.middleRows(unjudged, judged), rows.bottomRows(judged), snapshot_);
+
+  Index t = 0;
+  for (bool more = true; more; ++t) {
+    const double leverage = store_->leverage();
+    const double curvature = experts.play(
+        &scores_(t, 0), t < unjudged ? nullptr : &stale_scores_(t, 0), Lanes::Constant(leverage),
+        batch.examples[first + t], &batch.predictions(first + t, 0), &steps_(t, 0));
+    const auto coupling = store_->coupling();
+    for (Index k = 0; k < width; k += kExperts) {
+      const double slope = slopes_(t, k / kExperts) = steps_(t, k + kBettor);
+      const auto leader = leader_move(scores_(t, k + kBettor), leverage, slope, curvature);
+      experts.theta_dual_squared += leader.growth;
+      steps_(t, k + kBettor) = leader.step;
+      const Lanes step = line(&steps_(t, k));
+      double* later = &scores_(t, k);
+      for (Index s = 0; s < coupling.size(); ++s) line(later += width) += coupling[s] * step;
+    }
+    more = store_->absorb(curvature) && !experts.bettor_must_restart();
+  }
+
+  const MatrixView directions = store_->close(t);
+  if (t > 1) {
+    add_product(points, directions.transpose(), steps_.topRows(t));
+  } else {
+    for (Index i = 0; i < points.rows(); ++i) {
+      for (Index k = 0; k < width; k += kExperts)
+        line(&points(i, k)) += directions(0, i) * line(&steps_(0, k));
+    }
+  }
+  return t;
+}
+
+void FullPreconditioner::rescale(std::span<const UnitChange> changes, const Vector& increments) {
+  Vector spread = Vector::Zero(dimension());
+  for (Index j = 0; const UnitChange& change : changes) {
+    store_->rescale(change.coordinate, change.ratio);
+    spread[change.coordinate] = increments[j++];
+    if (snapshot_.size() > 0) snapshot_.row(change.coordinate) *= snapshot_factor(change);
+  }
+  add_ridge(spread);
+}
+
+void FullPreconditioner::add_rows(const MatrixView& rows) {
+  for (Index done = 0; done < rows.rows();) {
+    store_->open(rows.bottomRows(rows.rows() - done));
+    while (store_->absorb(1)) continue;
+    done += store_->close().rows();
+  }
+}
+
+// Solves for the coordinates' unit vectors, or for the forces themselves if they are fewer.
+void FullPreconditioner::subtract_solved(std::span<const Index> coordinates, const Matrix& forces,
+                                         MatrixSpan points) {
+  const bool by_coordinate = forces.rows() <= forces.cols();
+  Matrix solved = Matrix::Zero(std::min(forces.rows(), forces.cols()), dimension());
+  for (Index j = 0; j < forces.rows(); ++j) {
+    if (by_coordinate) {
+      solved(j, coordinates[j]) = 1;
+    } else {
+      solved.col(coordinates[j]) = forces.row(j);
+    }
+  }
+  store_->solve_rows(solved);
+  if (by_coordinate) return add_product(points, solved.transpose(), forces, -1);
+  points -= solved.transpose();
+}
+
+void FullPreconditioner::grow(Index dimension, Index, double ridge) {
+  store_->grow(dimension, ridge);
+  if (snapshot_.size() > 0)
+    snapshot_.conservativeResizeLike(Matrix::Zero(dimension, snapshot_.cols()));
+}
+
+void FullPreconditioner::transfer(const Archive& archive, std::span<const Index>) {
+  store_->transfer(archive);
+  if (snapshot_.size() > 0) archive.block("snapshot", snapshot_);
+}
+
+DensePreconditioner::DensePreconditioner(Index dimension)
+    : FullPreconditioner(std::make_unique<TriangularStore>(dimension, 1)) {}
+
+SketchedPreconditioner::SketchedPreconditioner(Index dimension, Index sketch)
+    : FullPreconditioner(std::make_unique<SketchStore>(dimension, sketch, 1)), theta_(0, 1) {}
+
+Index SketchedPreconditioner::learn(Batch& batch, Index first, Experts& experts,
+                                    MatrixSpan points) {
+  const Index count = FullPreconditioner::learn(batch, first, experts, points);
+  add_product(theta_, batch.dense.middleRows(first, count).transpose(), slopes_.topRows(count));
+  if (!store_->reshaped()) return count;
+  Matrix leaders = theta_.transpose();
+  store_->solve_rows(leaders);
+  for (Index k = 0; k < leaders.rows(); ++k) points.col(k * kExperts + kBettor) = leaders.row(k);
+  experts.theta_dual_squared = leaders.cwiseProduct(theta_.transpose()).sum();
+  return count;
+}
+
+void SketchedPreconditioner::rescale(std::span<const UnitChange> changes,
+                                     const Vector& increments) {
+  FullPreconditioner::rescale(changes, increments);
+  for (const auto [coordinate, ratio] : changes) theta_.row(coordinate) /= ratio;
+}
+
+// It includes the bound on what the sketch has dropped.
+double SketchedPreconditioner::under_rows(Index coordinate, double) const {
+  return static_cast<const SketchStore&>(*store_).diagonal(coordinate);
+}
+
+void SketchedPreconditioner::leaders_replaced(const MatrixView& points) {
+  Vector theta(dimension());
+  for (Index k = 0; k < theta_.cols(); ++k) {
+    multiply(points.col(k * kExperts + kBettor), theta);
+    theta_.col(k) = theta;
+  }
+}
+
+void SketchedPreconditioner::reset(double ridge) {
+  FullPreconditioner::reset(ridge);
+  theta_.setZero();
+}
+
+void SketchedPreconditioner::grow(Index dimension, Index outputs, double ridge) {
+  FullPreconditioner::grow(dimension, outputs, ridge);
+  theta_ = with_outputs(theta_, 1, outputs);
+  theta_.conservativeResizeLike(Matrix::Zero(dimension, outputs));
+}
+
+void SketchedPreconditioner::transfer(const Archive& archive, std::span<const Index> used) {
+  FullPreconditioner::transfer(archive, used);
+  archive.block("theta", theta_);
+}
+
+}  // namespace varinorm

@@ -1,0 +1,77 @@
+// M in a row store, at the speed of the store's blocks: the experts' scores for a block are one
+// product, the rounds update them through the store's couplings, and one more product moves the
+// points.
+#pragma once
+
+#include <memory>
+
+#include "varinorm/ensemble/preconditioner.h"
+#include "varinorm/stores/row_store.h"
+
+namespace varinorm {
+
+class FullPreconditioner : public Preconditioner {
+ public:
+  Index dimension() const final { return store_->dimension(); }
+  void multiply(const VectorView& x, VectorSpan out) const final { store_->multiply(x, out); }
+  void solve(const VectorView& b, VectorSpan out) const final { store_->solve(b, out); }
+
+  Index whole_block() const final { return store_->capacity(); }
+  Index block_rows(Index offered) const final { return store_->rows_taken(offered); }
+  Index learn(Batch& batch, Index first, Experts& experts, MatrixSpan points) override;
+  void snapshot(const MatrixView& points) final { snapshot_ = points; }
+
+  void rescale(std::span<const UnitChange> changes, const Vector& increments) override;
+  void add_ridge(const VectorView& increments) final { store_->add_to_diagonal(increments); }
+  void add_rows(const MatrixView& rows) final;
+  void subtract_solved(std::span<const Index> coordinates, const Matrix& forces,
+                       MatrixSpan points) final;
+
+  Vector inverse_diagonal() const final { return store_->inverse_diagonal(); }
+  Matrix root(Vector& diagonal) const final { return store_->root(diagonal); }
+
+  void reset(double ridge) override { store_->reset(ridge); }
+  void grow(Index dimension, Index outputs, double ridge) override;
+  void transfer(const Archive& archive, std::span<const Index> used) override;
+
+ protected:
+  explicit FullPreconditioner(std::unique_ptr<RowStore> store) : store_(std::move(store)) {}
+
+  std::unique_ptr<RowStore> store_;
+  Matrix slopes_;  // the bettor's in the last block: a row for each row, a column for each output
+
+ private:
+  Matrix snapshot_;
+  Matrix scores_, stale_scores_, steps_;  // scratch: a row for each row of a block
+};
+
+class DensePreconditioner final : public FullPreconditioner {
+ public:
+  explicit DensePreconditioner(Index dimension);
+
+  bool exact() const override { return true; }
+  double least_ridge_share() const override { return 0x1p-33; }  // M is rounded at about 1e-13
+};
+
+// A full sketch raises M between two rows. The leader must then be solved afresh, so theta is kept.
+class SketchedPreconditioner final : public FullPreconditioner {
+ public:
+  SketchedPreconditioner(Index dimension, Index sketch);
+
+  bool compact() const override { return true; }
+  // A solve loses as many digits as a cell's square exceeds its ridge.
+  double least_ridge_share() const override { return 0x1p-20; }
+
+  Index learn(Batch& batch, Index first, Experts& experts, MatrixSpan points) override;
+  void rescale(std::span<const UnitChange> changes, const Vector& increments) override;
+  double under_rows(Index coordinate, double ridge) const override;
+  void leaders_replaced(const MatrixView& points) override;
+  void reset(double ridge) override;
+  void grow(Index dimension, Index outputs, double ridge) override;
+  void transfer(const Archive& archive, std::span<const Index> used) override;
+
+ private:
+  Matrix theta_;  // a column for each output
+};
+
+}  // namespace varinorm

@@ -1,0 +1,137 @@
+#include "varinorm/ensemble/ridge_prior.h"
+
+#include <bit>
+#include <numeric>
+
+#include "varinorm/ensemble/evidence.h"
+
+namespace varinorm {
+namespace {
+
+using simd::line;
+
+// The first ridge over |z|^2: the noise over the prior variance of a score.
+// A classifier's rows bring less curvature.
+constexpr double kRegressionRidge = 0.3, kClassRidge = 0.15;
+
+// Bounds on the ridge, as shares of the first.
+constexpr double kLeastProjectedShare = 0x1p-20, kMostRegressionShare = 64;
+
+// Each change uncovers weaker directions, and so fresh evidence.
+constexpr int kMostChanges = 4;
+
+// A ridge that is far too strong leaves smooth residuals, which must not void the evidence.
+constexpr double kLeastEffectiveRows = 8;
+
+// One output's stepping lanes and average, less lane 0.
+Lanes gaps(const double* lanes) {
+  return line(lanes) * (1 - only(kBettor)) - stepping_lanes() * lanes[kNewton];
+}
+
+// M has gained `increments` at these coordinates. Lane 0 and the leader follow exactly. An expert
+// with a high gain has already overcome its ridge: it feels a rise, but of a fall only lane 0's.
+void follow_ridge(std::span<const Index> coordinates, const Vector& increments,
+                  Preconditioner& matrix, Experts& experts, MatrixSpan points) {
+  Matrix forces(increments.size(), points.cols());
+  for (Index j = 0; j < forces.rows(); ++j) {
+    for (Index k = 0; k < points.cols(); k += kExperts) {
+      const double* lanes = &points(coordinates[j], k);
+      line(&forces(j, k)) =
+          increments[j] * line(lanes) - std::min(increments[j], 0.0) * gaps(lanes);
+    }
+  }
+  matrix.subtract_solved(coordinates, forces, points);
+  Lanes work = Lanes::Zero();
+  for (Index j = 0; j < forces.rows(); ++j) {
+    for (Index k = 0; k < points.cols(); k += kExperts)
+      work += line(&forces(j, k)) * line(&points(coordinates[j], k));
+  }
+  experts.residual_squares = std::max(experts.residual_squares + work[kNewton], 0.0);
+  experts.theta_dual_squared -= work[kBettor];
+}
+
+}  // namespace
+
+void RidgePrior::restart(double row_squares, const Family& family) {
+  first_ = (family.classifies() ? kClassRidge : kRegressionRidge) * row_squares;
+  changed_.resize(0);
+}
+
+Vector RidgePrior::all(Index dimension) const {
+  return Vector::NullaryExpr(dimension, [&](Index i) { return at(i); });
+}
+
+void RidgePrior::follow_units(std::span<const UnitChange> changes, Preconditioner& matrix,
+                              Experts& experts, MatrixSpan points) const {
+  std::vector<Index> coordinates;
+  coordinates.reserve(changes.size());
+  Vector increments(changes.size());
+  for (const auto [i, ratio] : changes) {
+    const double diagonal = ratio < 1 ? matrix.under_rows(i, at(i)) : at(i);
+    increments[std::ssize(coordinates)] = diagonal * (1 - 1 / (ratio * ratio));
+    coordinates.push_back(i);
+    for (Index k = 0; k < points.cols(); k += kExperts) line(&points(i, k)) *= ratio;
+  }
+  matrix.rescale(changes, increments);
+  follow_ridge(coordinates, increments, matrix, experts, points);
+}
+
+Index RidgePrior::next_review(Index rounds, Index dimension) {
+  const Index after = std::max({rounds, dimension, Index{7}});
+  const auto step = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(after)) / 2);
+  return round_up(after + 1, step);
+}
+
+bool RidgePrior::review(Preconditioner& matrix, Experts& experts, MatrixSpan points) {
+  if (matrix.least_ridge_share() == 1 || !uses(Heuristic::evidence)) return false;
+  const Index dimension = points.rows();
+  const Vector seen = (points.array() != 0).rowwise().any().cast<double>();
+  // Columns that came after the last change have their own hearing first.
+  const Vector late = (all(dimension).array() == first_).select(seen, 0);
+  bool changed = uses(Heuristic::late_columns) && late != seen &&
+                 scale_part(first_ * late, matrix, experts, points);
+  for (int i = 0; i < (uses(Heuristic::repeated_review) ? kMostChanges : 1); ++i) {
+    if (!scale_part(all(dimension).cwiseProduct(seen), matrix, experts, points)) break;
+    changed = true;
+  }
+  return changed;
+}
+
+bool RidgePrior::scale_part(const Vector& part, Preconditioner& matrix, Experts& experts,
+                            MatrixSpan points) {
+  const double highest = part.maxCoeff();
+  if (highest == 0) return false;
+  const bool classifies = experts.family().classifies();
+  const double least =
+      first_ * std::max(matrix.least_ridge_share(), projected_ ? kLeastProjectedShare : 0);
+  const double most = first_ * (classifies ? 1 : kMostRegressionShare);
+  const Matrix minimum =
+      points(Eigen::placeholders::all, Eigen::seqN(0, experts.outputs(), kExperts)).transpose();
+  const auto rounds = static_cast<double>(experts.rounds());
+  Fit fit{experts.residual_squares, classifies ? 0 : rounds};
+  if (uses(Heuristic::autocorrelation))
+    fit.share = std::min(std::max(experts.effective_share(), kLeastEffectiveRows / rounds), 1.0);
+  const double factor = likeliest_factor(matrix, part, minimum, fit,
+                                         {least / highest, first_ / highest, most / highest});
+  if (factor == 1) return false;
+
+  const Vector ridges = all(points.rows());
+  std::vector<Index> coordinates(points.rows());
+  std::iota(coordinates.begin(), coordinates.end(), 0);
+  changed_ = (ridges - part + factor * part).cwiseMax(least);
+  matrix.add_ridge(changed_ - ridges);
+  follow_ridge(coordinates, changed_ - ridges, matrix, experts, points);
+  return true;
+}
+
+void RidgePrior::transfer(const Archive& archive, Index dimension) {
+  Index count = changed_.size();
+  archive.field("first", first_);
+  archive.require(first_ > 0 && std::isfinite(first_), "first");
+  archive.field("count", count, dimension);
+  changed_.conservativeResize(count);
+  archive.field("changed", changed_);
+  archive.require((changed_.array() > 0).all() && changed_.allFinite(), "changed");
+}
+
+}  // namespace varinorm

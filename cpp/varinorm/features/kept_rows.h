@@ -1,0 +1,41 @@
+// Copies of a few of the user's rows, with their targets and weights.
+#pragma once
+
+#include <vector>
+
+#include "varinorm/base/archive.h"
+#include "varinorm/base/rows.h"
+
+namespace varinorm {
+
+class KeptRows {
+ public:
+  Index count() const { return std::ssize(targets); }
+  Rows rows(Index width) const {
+    return {values_.data(), columns_.data(), starts_.data(), count(), width};
+  }
+
+  void add(const Rows& rows, Index t, double target, double weight);
+  void drop_first(Index count);
+
+  // Those for which keep(t) holds.
+  template <class Keep>
+  KeptRows only(Index width, const Keep& keep) const {
+    KeptRows kept;
+    for (Index t = 0; t < count(); ++t) {
+      if (keep(t)) kept.add(rows(width), t, targets[t], weights[t]);
+    }
+    return kept;
+  }
+
+  void transfer(const Archive& archive, Index most, Index width);
+
+  std::vector<double> targets, weights;
+
+ private:
+  std::vector<double> values_;
+  std::vector<std::int32_t> columns_;
+  std::vector<std::int64_t> starts_{0};
+};
+
+}  // namespace varinorm

@@ -1,0 +1,311 @@
+#include "varinorm/features/standardizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "varinorm/base/memory.h"
+#include "varinorm/features/heuristics.h"
+#include "varinorm/features/warm_up.h"
+
+namespace varinorm {
+namespace {
+
+// No weight is learned at more units than this: a sketch would lose its digits.
+constexpr double kMostWeight = 1e6;
+
+// How near a later sighting must come to the first ones' reach. A large target is the signal, so
+// only one that would have been an outlier is taken for a glitch.
+constexpr double kNearCell = 64, kNearTarget = Column::kOutlierRatio;
+
+// Also the mean excess until any has been seen.
+constexpr double kMostExcess = 32;
+
+// Among the first sightings, a unit that is off by less than this is not worth changing.
+constexpr double kTolerance = 1.25;
+
+double squared_excess(double ratio) {
+  ratio = std::min(ratio, kMostExcess);
+  return ratio * ratio;
+}
+
+// Either might have come first, and the smaller one exceeds nothing.
+double mean_excess(double size, double other) {
+  return (squared_excess(std::max(size, other) / std::min(size, other)) + 1) / 2;
+}
+
+}  // namespace
+
+Standardizer::Standardizer(Index features, bool scales_target, bool centred)
+    : scales_target_(scales_target), centred_(centred), constant_(centred) {
+  grow(features);
+}
+
+void Standardizer::calibrate(const KeptRows& first, Index count, bool predicting) {
+  const Rows rows = first.rows(features());
+  std::vector<Entry> cells;
+  for (Index t = 0; t < first.count(); ++t) {
+    rows.for_each(t, [&](Index i, double value) {
+      if (t < count) cells.push_back({i, value});
+      columns_[i] = {};
+    });
+  }
+  std::ranges::sort(cells, {}, &Entry::coordinate);
+
+  // A score that is far off costs its square in regression, and only its size for classes.
+  excess_sum_ = scales_target_ ? kMostExcess : 1;
+  excesses_ = 1;
+  centred_columns_.clear();
+  due_.clear();
+  centres_.resize(0);
+  std::vector<double> values;
+  std::vector<Index> sighted;
+  double squares = 0, overshoot = 0;
+  for (auto cell = cells.begin(); cell != cells.end();) {
+    const Index i = cell->coordinate;
+    for (values.clear(); cell != cells.end() && cell->coordinate == i; ++cell)
+      values.push_back(cell->value);
+    values.resize(count);
+    std::span sizes(values);
+    const Column& column = columns_[i] = Column::calibrated(sizes, centred_);
+    if (column.centre != 0) centred_columns_.push_back(i);
+    if (sizes.empty()) continue;
+    sighted.push_back(i);
+    if (sizes.size() == 2) {
+      excesses_ += 1;
+      excess_sum_ += mean_excess(sizes[1], sizes[0]);
+    }
+    for (const double size : sizes) squares += std::pow(std::min(size * column.inverse, 1.0), 2);
+    // Leave one out: the largest cell counts in the unit that the others would have set.
+    if (sizes.size() > 1) overshoot += squared_excess(sizes.back() / sizes.end()[-2]) - 1;
+  }
+  // So few rows cannot have seen how far heavy tails reach, and the next one must not explode.
+  const bool early =
+      predicting && scales_target_ && count < WarmUp::kRows && uses(Heuristic::leave_one_out);
+  const double margin = 1 + early * overshoot / std::max(squares, 1.0);
+  update_doubts();
+  for (const Index i : sighted) columns_[i].inverse /= margin * doubt(columns_[i]);
+  row_squares_ = std::max(squares / static_cast<double>(count), 1.0);
+  constant_ = centred_ ? std::sqrt(row_squares_) : 0;
+
+  if (scales_target_) {
+    values.assign(first.targets.begin(), first.targets.begin() + count);
+    std::span sizes(values);
+    target_ = Column::calibrated(sizes, centred_);
+  }
+  values.assign(first.weights.begin(), first.weights.begin() + count);
+  std::ranges::sort(values);
+  next_weight_unit_ = weight_unit_ = values[count / 2];
+}
+
+inline void Standardizer::mirror(Index i) const {
+  if (centres_.size() == 0) return;
+  centres_[i] = columns_[i].centre;
+  inverses_[i] = columns_[i].sightings > 0 ? columns_[i].inverse : 0;
+  calms_[i] = columns_[i].calm();
+}
+
+void Standardizer::centre(const Rows& rows, Index t, Deviations& row) const {
+  row.novelties.clear();
+  if (row.sparse) {
+    row.entries.resize(rows.entries(t) + centred_columns_.size());
+    Entry* end = row.entries.data();
+    for_each_deviation(rows, t, [&](Index i, double deviation) {
+      if (deviation != 0) *end++ = {i, deviation};
+    });
+    row.entries.resize(end - row.entries.data());
+    row.novelties.resize(row.entries.size());
+    Entry* novelty = row.novelties.data();
+    for (const Entry& entry : row.entries) {
+      *novelty = entry;
+      novelty += !columns_[entry.coordinate].is_calm(entry.value);
+    }
+    return row.novelties.resize(novelty - row.novelties.data());
+  }
+  if (centres_.size() != features()) {
+    for (auto* values : {&centres_, &inverses_, &calms_}) values->resize(features());
+    for (Index i = 0; i < features(); ++i) mirror(i);
+  }
+  row.dense.resize(features());
+  rows.copy(t, 1, row.dense);
+  row.dense.array() -= centres_;
+  if (features() == 0 || (row.dense.array().abs() - calms_).maxCoeff() <= 0) return;
+  for (Index i = 0; i < features(); ++i) {
+    if (std::abs(row.dense[i]) > calms_[i]) row.novelties.push_back({i, row.dense[i]});
+  }
+}
+
+void Standardizer::prefetch(const Rows& rows, Index t) const {
+  if (!rows.sparse()) return;
+  rows.for_each(t, [&](Index i, double) {
+    __builtin_prefetch(&columns_[i]);
+    asm volatile("");  // or GCC deletes the loop, as having no effect
+  });
+}
+
+bool Standardizer::has_outlier(const Deviations& row, double target) const {
+  bool found = scales_target_ && target_.is_outlier(target - target_.centre);
+  for (const auto [i, deviation] : row.novelties) {
+    if (columns_[i].may_be_far(std::abs(deviation)) |
+        (std::abs(deviation) > Column::kMostFirstSighting))
+      found |= columns_[i].is_outlier(deviation);
+  }
+  return found;
+}
+
+void Standardizer::raise_alarms(const Deviations& row, double target) {
+  if (scales_target_ && target_.is_outlier(target - target_.centre)) target_.raise_alarm();
+  for (const auto [i, deviation] : row.novelties) {
+    if (columns_[i].is_outlier(deviation)) columns_[i].raise_alarm();
+    mirror(i);
+  }
+}
+
+bool Standardizer::overflows(const Example& example) const {
+  return example.weight > kMostWeight * weight_unit_ ||
+         (target_.sightings > 0 &&
+          exceeds(std::abs(example.target - target_.centre) * target_.inverse, Column::kSlack));
+}
+
+void Standardizer::make_room(const Example& example) {
+  if (example.weight > kMostWeight * weight_unit_) next_weight_unit_ = example.weight;
+  if (target_.sightings == 0) return;
+  target_.reach = std::max(target_.reach, std::abs(example.target - target_.centre));
+  target_.due |= exceeds(target_.reach * target_.inverse, Column::kSlack);
+}
+
+double Standardizer::observe(const Deviations& row, const Example& example, bool calibrated_on) {
+  if (exceeds(example.weight, Column::kSlack * next_weight_unit_) && uses(Heuristic::weight_unit))
+    next_weight_unit_ *= 2;
+  if (scales_target_ && !calibrated_on) observe_target(example.target - target_.centre);
+  if (row.novelties.empty()) return 1;
+  double within = 1;
+  for (const auto [i, deviation] : row.novelties) {
+    const Column& column = columns_[i];
+    if (column.is_tie(deviation)) continue;
+    const double size = std::abs(deviation);
+    double taken = size;
+    if (column.may_be_far(size)) [[unlikely]] {
+      const double bound = column.bound(calibrated_on);
+      if (exceeds(size, bound)) within = std::min(within, bound / size);
+      taken = column.widened(size, bound);
+    }
+    if (!calibrated_on) sight(i, size, taken);
+  }
+  update_doubts();
+  // The square would shorten the row to its bounds. The further it lies, the less it should tell.
+  return (within * within) * (within * within);
+}
+
+// The reach is to cover `taken`.
+inline void Standardizer::sight(Index i, double size, double taken) {
+  Column& column = columns_[i];
+  if (column.sightings == 0) {
+    // Nothing has been learned in this coordinate, so its first unit is no change.
+    column = {
+        .centre = column.centre, .inverse = 1 / (size * doubts_[1]), .reach = size, .sightings = 1};
+    return mirror(i);
+  }
+  const double second = column.sightings == 1;
+  excesses_ += second;
+  excess_sum_ += second * mean_excess(size, column.reach);
+  column.count(size, kNearCell);
+  column.reach = std::max(column.reach, taken);
+  column.doublings +=
+      exceeds(size * column.inverse, Column::kSlack) & uses(Heuristic::unit_doubling);
+  if (!std::exchange(column.due, true)) due_.push_back(i);
+  mirror(i);
+}
+
+void Standardizer::observe_target(double deviation) {
+  const double size = std::abs(deviation);
+  if (target_.is_calm(deviation) || target_.is_tie(deviation)) return;
+  if (target_.sightings == 0) target_.inverse = 1 / size;
+  target_.count(size, kNearTarget);
+  target_.reach = std::max(target_.reach, size);
+  target_.due |= target_.sightings == Column::kUnconfirmed;
+}
+
+// A larger unit under the same ridge is a larger ridge on the user's coefficient.
+void Standardizer::update_doubts() {
+  const bool doubts = excess_sum_ > 2 * excesses_ && uses(Heuristic::doubt);
+  doubts_[1] = doubts ? excess_sum_ / excesses_ : 1;
+  doubts_[2] = std::sqrt(doubts_[1]);
+}
+
+// The unit that the column should have, over the one that it has.
+double Standardizer::wanted_ratio(const Column& column) const {
+  const double ratio = column.reach * doubt(column) * column.inverse;
+  if (column.sightings <= Column::kFirstSightings) return ratio;
+  return std::min<double>(ratio, 1 << std::min<int>(column.doublings, 30));
+}
+
+bool Standardizer::units_due() {
+  auto kept = due_.begin();
+  for (const Index i : due_) {
+    Column& column = columns_[i];
+    const double ratio = wanted_ratio(column);
+    column.due = exceeds(ratio, kTolerance) | exceeds(1, kTolerance * ratio) |
+                 (column.sightings == Column::kUnconfirmed);
+    *kept = i;
+    kept += column.due;
+  }
+  due_.erase(kept, due_.end());
+  return !due_.empty() || target_.due || next_weight_unit_ > weight_unit_;
+}
+
+UnitChanges Standardizer::change_units() {
+  UnitChanges changes;
+  // An unconfirmed column forgets its sightings, and the next one sets its unit.
+  const auto change = [](Column& column, double ratio) {
+    column.due = false;
+    column.doublings = 0;
+    if (column.sightings == Column::kUnconfirmed) {
+      column = {.centre = column.centre, .inverse = column.inverse};
+      return double{INFINITY};
+    }
+    column.inverse /= ratio;
+    return ratio;
+  };
+  changes.columns.reserve(due_.size());
+  for (const Index i : due_) {
+    const double ratio = change(columns_[i], wanted_ratio(columns_[i]));
+    changes.columns.push_back({i + 1, std::min(ratio, UnitChange::kForget)});
+    mirror(i);
+  }
+  due_.clear();
+  if (target_.due) changes.target = change(target_, target_.reach * target_.inverse);
+  changes.weight = next_weight_unit_ / std::exchange(weight_unit_, next_weight_unit_);
+  return changes;
+}
+
+// A column without a sighting has no unit, and whatever it holds is a tie.
+void Standardizer::transform(const Deviations& row, const Example& example, double share,
+                             Batch& batch) const {
+  if (batch.sparse) {
+    if (constant_ != 0) batch.entries.push_back({0, constant_});
+    batch.entries.resize(batch.entries.size() + row.entries.size());
+    Entry* entry = std::to_address(batch.entries.end()) - row.entries.size();
+    for (const auto [i, deviation] : row.entries) {
+      if (columns_[i].sightings > 0) *entry++ = {i + 1, deviation * columns_[i].inverse};
+    }
+    batch.entries.resize(entry - batch.entries.data());
+    batch.ends.push_back(batch.entries.size());
+  } else {
+    double* z = &batch.dense(batch.count(), 0);
+    z[0] = constant_;
+    for (Index i = 0; i < inverses_.size(); ++i) z[i + 1] = row.dense[i] * inverses_[i];
+  }
+  Example& added = batch.examples.emplace_back();
+  added.target = example.target;
+  if (scales_target_)
+    added.target = (added.target - target_.centre) * target_.inverse * (target_.sightings > 0);
+  added.weight = share * example.weight / weight_unit_;
+  added.shuffled = example.shuffled;
+}
+
+void Standardizer::grow(Index features) {
+  resize_with_room(columns_, features);
+  centres_.resize(0);
+}
+
+}  // namespace varinorm

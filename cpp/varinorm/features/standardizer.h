@@ -1,0 +1,126 @@
+// The map from the user's rows to the coordinates in which a model learns:
+//
+//   z_0 = constant,   z_{i+1} = (x_i - centre_i) / unit_i,
+//
+// and likewise for a regression's target and, about 0, for the sample weight. Centres are medians
+// of the first rows, so a sparse row stays sparse. A row goes through
+//
+//   centre -> screen -> observe -> transform.
+//
+// Observing never alters a unit in use. It marks it as due, and `change_units` then alters all
+// those at once and says how, so that whoever has learned from the rows can follow.
+#pragma once
+
+#include <array>
+
+#include "varinorm/base/archive.h"
+#include "varinorm/features/batch.h"
+#include "varinorm/features/column.h"
+#include "varinorm/features/coordinate_change.h"
+#include "varinorm/features/kept_rows.h"
+
+namespace varinorm {
+
+// A row less the centres: all of it in `dense`, or else its non-zero entries by column.
+struct Deviations {
+  bool sparse = false;
+  Vector dense;
+  std::vector<Entry> entries;
+  std::vector<Entry> novelties;  // those that are not calm
+};
+
+class Standardizer {
+ public:
+  Standardizer(Index features, bool scales_target, bool centred);
+
+  Index features() const { return std::ssize(columns_); }
+
+  // Starts afresh from the first `count` of these rows. A stream is `predicting` its next row,
+  // whereas shuffled rows may be all that there are.
+  void calibrate(const KeptRows& first, Index count, bool predicting);
+  double row_squares() const { return row_squares_; }  // the |z|^2 to expect of a row
+  double constant() const { return constant_; }
+
+  // Calls visit(i, x_i - centre_i) in order, for at least each column where that is not 0.
+  template <class Visit>
+  void for_each_deviation(const Rows& rows, Index t, Visit&& visit) const;
+  void centre(const Rows& rows, Index t, Deviations& row) const;
+  void prefetch(const Rows& rows, Index t) const;
+
+  // A row with an outlier is not learned. `raise_alarms` is all that it leaves behind.
+  bool has_outlier(const Deviations& row, double target) const;
+  void raise_alarms(const Deviations& row, double target);
+
+  // Whether the target or the weight is too large to be learned in its present unit. The caller
+  // then has them `make_room`, and changes the units, before it goes on with the row.
+  bool overflows(const Example& example) const;
+  void make_room(const Example& example);
+
+  // Takes note of a row, unless it was part of the calibration. Returns the share of its weight
+  // that it keeps: a row with a cell far beyond its column's reach counts for little.
+  double observe(const Deviations& row, const Example& example, bool calibrated_on);
+
+  // Appends the row, with that share of its weight, to a batch that has room for it.
+  void transform(const Deviations& row, const Example& example, double share, Batch& batch) const;
+
+  // Drops the columns whose units turn out to be near enough.
+  bool units_due();
+  UnitChanges change_units();
+
+  // The user's coefficient of column i, for each unit of the model's.
+  double coefficient_unit(Index i) const { return columns_[i].inverse / target_.inverse; }
+  double user_score(double score) const { return target_.centre + score / target_.inverse; }
+  const std::vector<Index>& centred_columns() const { return centred_columns_; }
+  double centre(Index i) const { return columns_[i].centre; }
+
+  void grow(Index features);
+
+  // Adopts the other's units where this one has none, and widens the reaches to cover both.
+  CoordinateChange merge(const Standardizer& other);
+
+  void transfer(const Archive& archive);
+
+ private:
+  void observe_target(double deviation);
+  void sight(Index i, double size, double taken);
+  void update_doubts();
+  double doubt(const Column& column) const { return doubts_[std::min<int>(column.sightings, 3)]; }
+  double wanted_ratio(const Column& column) const;
+  void mirror(Index i) const;
+
+  bool scales_target_, centred_;
+  std::vector<Column> columns_;
+  std::vector<Index> centred_columns_, due_;  // those whose centre is not 0, and that are due
+  Column target_;
+  double row_squares_ = 1, constant_ = 0;
+  double weight_unit_ = 1, next_weight_unit_ = 1;
+
+  // One or two sightings give a good unit for an indicator or a count, and a poor one for a
+  // measurement, whose next value may be many times larger. This is the sum, over the columns, of
+  // the squared excess of one of their first two sightings over the other.
+  double excess_sum_ = 1, excesses_ = 1;
+  std::array<double, 4> doubts_{1, 1, 1, 1};  // the unit over the reach, by the count of sightings
+
+  // For dense rows: copies from `columns_`, laid out for vectors. Empty until they are needed.
+  mutable Eigen::ArrayXd centres_, inverses_, calms_;
+};
+
+template <class Visit>
+void Standardizer::for_each_deviation(const Rows& rows, Index t, Visit&& visit) const {
+  if (!rows.sparse()) {
+    return rows.for_each(t, [&](Index i, double value) { visit(i, value - columns_[i].centre); });
+  }
+  auto next = centred_columns_.begin();
+  const auto visit_zeros_before = [&](Index end) {
+    for (; next != centred_columns_.end() && *next <= end; ++next) {
+      if (*next < end) visit(*next, -columns_[*next].centre);
+    }
+  };
+  rows.for_each(t, [&](Index i, double value) {
+    visit_zeros_before(i);
+    visit(i, value - columns_[i].centre);
+  });
+  visit_zeros_before(features());
+}
+
+}  // namespace varinorm

@@ -1,0 +1,49 @@
+// The default model: the blend of an ensemble's experts.
+#pragma once
+
+#include "varinorm/ensemble/ensemble.h"
+#include "varinorm/models/form.h"
+
+namespace varinorm {
+
+class EnsembleForm : public Form {
+ public:
+  EnsembleForm(const Standardizer& standardizer, Ensemble ensemble)
+      : standardizer_(standardizer), ensemble_(std::move(ensemble)) {}
+
+  bool sparse() const final { return ensemble_.matrix().sparse(); }
+  Index begin_batch(bool shuffled) override { return ensemble_.begin_batch(shuffled); }
+  void learn(Batch& batch) override { ensemble_.learn(batch); }
+  void rescale(const UnitChanges& changes) override { ensemble_.rescale(changes); }
+
+  void prepare(Aim aim) override { ensemble_.experts().blend(aim, blend_); }
+  double coefficient(Index feature, Index output) const override {
+    return ensemble_.coordinate(blend_, feature + 1, output) *
+           standardizer_.coefficient_unit(feature);
+  }
+  double score_at_centre(Index output) const override {
+    return standardizer_.constant() * ensemble_.coordinate(blend_, 0, output) +
+           blend_.offsets[output];
+  }
+
+  void restart() override { ensemble_.restart(standardizer_.row_squares()); }
+  void grow(Index outputs) override { ensemble_.grow(standardizer_.features() + 1, outputs); }
+  void take_over(const EnsembleForm& narrow) {
+    restart();
+    ensemble_.take_over(narrow.ensemble_);
+  }
+  void merge(Form& other, const CoordinateChange& change) override {
+    ensemble_.merge(static_cast<EnsembleForm&>(other).ensemble_, change);
+  }
+  void transfer(const Archive& archive) override {
+    if (archive.loading()) restart();
+    ensemble_.transfer(archive);
+  }
+
+ protected:
+  const Standardizer& standardizer_;
+  Ensemble ensemble_;
+  Blend blend_;
+};
+
+}  // namespace varinorm

@@ -1,0 +1,277 @@
+#include "varinorm/models/streaming_model.h"
+
+#include <stdexcept>
+#include <utility>
+
+#include "varinorm/base/memory.h"
+#include "varinorm/models/ensemble_form.h"
+
+namespace varinorm {
+namespace {
+
+// Changing many units at once costs little more than a block of this many rows.
+constexpr Index kUnitPeriod = 48;
+
+// Checks what the members' constructors take for granted.
+Layout checked_layout(const ModelOptions& options, Index features, Index classes) {
+  options.check();
+  if (classes < 0 || classes == 1) {
+    throw std::invalid_argument(message("classes must be 0 or at least 2, got ", classes));
+  }
+  const Layout layout = layout_for(options, features);
+  require_room(options, layout, features, outputs_for(classes));
+  return layout;
+}
+
+}  // namespace
+
+StreamingModel::StreamingModel(Index features, Index classes, const ModelOptions& options)
+    : options_(options),
+      classes_(classes),
+      layout_(checked_layout(options, features, classes)),
+      standardizer_(features, classes == 0, options.fit_intercept) {
+  adopt(make_form(options_, layout_, standardizer_, classes), layout_);
+}
+
+void StreamingModel::adopt(std::unique_ptr<Form> form, Layout layout) {
+  form_ = std::move(form);
+  layout_ = layout;
+  row_ = {};
+  batch_ = {};
+  row_.sparse = batch_.sparse = form_->sparse();
+}
+
+void StreamingModel::check_target(double target, Index row) const {
+  if (!std::isfinite(target)) {
+    throw std::invalid_argument(
+        message("y has ", std::isnan(target) ? "NaN" : "infinity", " at row ", row));
+  }
+  if (classes_ > 0 &&
+      (target < 0 || target >= static_cast<double>(classes_) || target != std::floor(target))) {
+    throw std::invalid_argument(message("y has ", target, " at row ", row,
+                                        ", which is not a class from 0 to ", classes_ - 1));
+  }
+}
+
+void StreamingModel::learn(const Rows& rows, Index t, const Example& example, double* scores) {
+  shuffled_ = example.shuffled;
+  if (warm_up_.kept.count() == WarmUp::kRows) replay();
+  // The form scores the row only if it is to learn it in the units that it has now.
+  const auto score_now = [&] {
+    if (!scores) return;
+    prepare(Aim::kNextRow);
+    score_row(rows, t, std::exchange(scores, nullptr));
+  };
+  if (!warm_up_.over() || example.weight == 0 || !form_->predicts()) score_now();
+  if (example.weight == 0) return;
+  if (!warm_up_.over()) {
+    warm_up_.kept.add(rows, t, example.target, example.weight);
+  } else if (screen(rows, t, example)) {
+    if (standardizer_.overflows(example)) score_now();
+    enqueue(example, false, scores);
+  } else {
+    score_now();
+  }
+  ++given_;
+}
+
+// Leaves the row's deviations in `row_`, and returns whether it is fit to learn.
+bool StreamingModel::screen(const Rows& rows, Index t, const Example& example) {
+  standardizer_.centre(rows, t, row_);
+  if (!standardizer_.has_outlier(row_, example.target)) return true;
+  standardizer_.raise_alarms(row_, example.target);
+  ++skipped_;
+  return false;
+}
+
+void StreamingModel::enqueue(const Example& example, bool calibrated_on, double* scores) {
+  if (standardizer_.overflows(example)) {
+    standardizer_.make_room(example);
+    if (standardizer_.units_due()) change_units();
+  }
+  if (between_batches()) batch_size_ = form_->begin_batch(example.shuffled);
+  batch_.make_room(batch_size_, features() + 1, outputs());
+  const double share = standardizer_.observe(row_, example, calibrated_on);
+  standardizer_.transform(row_, example, share, batch_);
+  destinations_.push_back(scores);
+  if (batch_.count() == batch_size_) flush();
+  if (--until_change_ > 0) return;
+  until_change_ = kUnitPeriod;
+  if (standardizer_.units_due()) change_units();
+}
+
+void StreamingModel::change_units() {
+  flush();
+  const UnitChanges changes = standardizer_.change_units();
+  std::isinf(changes.target) ? form_->restart() : form_->rescale(changes);
+}
+
+void StreamingModel::flush() {
+  if (between_batches()) return;
+  // Emptied after a failure too, since the destinations are the caller's.
+  struct Emptier {
+    ~Emptier() {
+      model.batch_.clear();
+      model.destinations_.clear();
+    }
+    StreamingModel& model;
+  } emptier{*this};
+  form_->learn(batch_);
+  for (Index t = 0; t < batch_.count(); ++t) {
+    for (Index k = 0; destinations_[t] && k < outputs(); ++k)
+      destinations_[t][k] = standardizer_.user_score(batch_.predictions(t, k));
+  }
+}
+
+void StreamingModel::finish() {
+  flush();
+  if (warm_up_.behind()) replay();
+}
+
+// Learns the first rows that have only been kept so far.
+void StreamingModel::replay() {
+  const KeptRows& kept = warm_up_.kept;
+  if (const Index count = warm_up_.calibration_rows(features()); count > warm_up_.calibrated_on) {
+    standardizer_.calibrate(kept, count, !shuffled_);
+    if (count == WarmUp::kRows && drop_outliers()) return replay();
+    form_->restart();
+    warm_up_.calibrated_on = count;
+    warm_up_.replayed = 0;
+    skipped_ = warm_up_.dropped;
+    until_change_ = kUnitPeriod;
+  }
+  const Rows rows = kept.rows(features());
+  for (Index& t = warm_up_.replayed; t < kept.count(); ++t) {
+    const Example example{kept.targets[t], kept.weights[t], shuffled_};
+    if (screen(rows, t, example)) enqueue(example, t < warm_up_.calibrated_on, nullptr);
+  }
+  if (warm_up_.over()) warm_up_.kept = {};
+  flush();
+}
+
+// So that outliers shift no median. Only once: values that keep coming must get their turn.
+bool StreamingModel::drop_outliers() {
+  if (warm_up_.dropped > 0) return false;
+  KeptRows tame = warm_up_.kept.only(features(), [&](Index t) {
+    standardizer_.centre(warm_up_.kept.rows(features()), t, row_);
+    return !standardizer_.has_outlier(row_, warm_up_.kept.targets[t]);
+  });
+  if (tame.count() == WarmUp::kRows || tame.count() == 0) return false;
+  const Index dropped = WarmUp::kRows - tame.count();
+  warm_up_ = {.kept = std::move(tame), .dropped = dropped};
+  standardizer_ = Standardizer(features(), classes_ == 0, options_.fit_intercept);
+  return true;
+}
+
+void StreamingModel::prepare(Aim aim) {
+  finish();
+  form_->prepare(aim);
+}
+
+void StreamingModel::score_row(const Rows& rows, Index t, double* out) const {
+  for (Index k = 0; k < outputs(); ++k)
+    out[k] = standardizer_.user_score(form_->score_at_centre(k));
+  standardizer_.for_each_deviation(rows, t, [&](Index i, double deviation) {
+    for (Index k = 0; deviation != 0 && k < outputs(); ++k)
+      out[k] += form_->coefficient(i, k) * deviation;
+  });
+}
+
+Matrix StreamingModel::coefficients() const {
+  Matrix result(outputs(), features());
+  for (Index i = 0; i < features(); ++i) {
+    for (Index k = 0; k < outputs(); ++k) result(k, i) = form_->coefficient(i, k);
+  }
+  return result;
+}
+
+Vector StreamingModel::intercepts() const {
+  Vector result(outputs());
+  for (Index k = 0; k < outputs(); ++k) {
+    result[k] = standardizer_.user_score(form_->score_at_centre(k));
+    for (const Index i : standardizer_.centred_columns())
+      result[k] -= form_->coefficient(i, k) * standardizer_.centre(i);
+  }
+  return result;
+}
+
+void StreamingModel::grow(Index features, Index classes) {
+  if (features < this->features() || classes < classes_ || (classes_ == 0 && classes > 0)) {
+    throw std::invalid_argument(message("a model with ", this->features(), " features and ",
+                                        classes_, " classes cannot grow to ", features, " and ",
+                                        classes));
+  }
+  if (features == this->features() && classes == classes_) return;
+  // A constrained model and the paper's learner keep their form.
+  const bool moves = options_.mixes() && !options_.domain;
+  const Layout layout = moves ? std::max(layout_, layout_for(options_, features)) : layout_;
+  require_room(options_, layout, features, outputs_for(classes));
+  if (options_.domain) options_.domain->for_dimension(features);
+  prepare(Aim::kNextRow);
+
+  const Index old_features = this->features();
+  standardizer_.grow(features);
+  try {
+    if (layout != layout_) {
+      auto wider = make_form(options_, layout, standardizer_, classes_);
+      static_cast<EnsembleForm&>(*wider).take_over(static_cast<EnsembleForm&>(*form_));
+      adopt(std::move(wider), layout);
+    }
+    form_->grow(outputs_for(classes));
+  } catch (const TooLarge&) {
+    standardizer_.grow(old_features);
+    throw;
+  }
+  classes_ = classes;
+  batch_.predictions.resize(0, 0);  // so that it makes room afresh
+}
+
+// A model that still has all of its rows simply hands them over.
+void StreamingModel::merge(StreamingModel& other) {
+  finish();
+  other.finish();
+  if (other.warm_up_.over() && warm_up_.over()) {
+    form_->merge(*other.form_, standardizer_.merge(other.standardizer_));
+    given_ += other.given_;
+    skipped_ += other.skipped_;
+    if (standardizer_.units_due()) change_units();
+    return;
+  }
+  const WarmUp young = other.warm_up_.over() ? warm_up_ : other.warm_up_;
+  if (other.warm_up_.over()) become(other);
+  for (Index t = 0; t < young.kept.count(); ++t) {
+    const Example example{young.kept.targets[t], young.kept.weights[t], other.shuffled_};
+    learn(young.kept.rows(features()), t, example, nullptr);
+  }
+  finish();
+  given_ += young.dropped;
+  skipped_ += young.dropped;
+  if (!warm_up_.over()) warm_up_.dropped += young.dropped;
+}
+
+void StreamingModel::become(StreamingModel& other) {
+  Archive::Fields fields;
+  other.transfer(Archive::saving_to(fields));
+  transfer(Archive::loading_from(fields));
+}
+
+void StreamingModel::transfer(const Archive& archive) {
+  auto number = static_cast<Index>(layout_);
+  archive.field("layout", number, static_cast<Index>(Layout::kDiagonal));
+  if (const auto layout = static_cast<Layout>(number); layout != layout_) {
+    archive.require(options_.norm == "auto" && options_.sketch == 0, "layout");
+    require_room(options_, layout, features(), outputs());
+    adopt(make_form(options_, layout, standardizer_, classes_), layout);
+  }
+  archive.field("given", given_);
+  archive.field("skipped", skipped_, given_);
+  archive.field("until_change", until_change_, kUnitPeriod);
+  archive.field("shuffled", shuffled_);
+  warm_up_.transfer(archive.section("warm_up"), features());
+  for (Index t = 0; archive.loading() && t < warm_up_.kept.count(); ++t)
+    check_target(warm_up_.kept.targets[t], t);
+  standardizer_.transfer(archive.section("standardizer"));
+  form_->transfer(archive.section("form"));
+}
+
+}  // namespace varinorm

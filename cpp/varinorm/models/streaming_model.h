@@ -1,0 +1,76 @@
+// A linear model that learns raw rows in one pass, and gives its results in the user's units:
+//
+//   row -> warm-up -> standardiser -> batch -> form.
+//
+// Rows wait in the batch until it is full or `finish` is called. Units change only at fixed counts
+// of rows, so that how the rows are split among calls changes nothing but the rounding.
+#pragma once
+
+#include "varinorm/features/warm_up.h"
+#include "varinorm/models/model_options.h"
+
+namespace varinorm {
+
+class StreamingModel {
+ public:
+  // `classes` is 0 for regression. The options must outlive the model.
+  StreamingModel(Index features, Index classes, const ModelOptions& options);
+  StreamingModel(const StreamingModel&) = delete;
+  StreamingModel& operator=(const StreamingModel&) = delete;
+
+  Index features() const { return standardizer_.features(); }
+  Index classes() const { return classes_; }
+  Index outputs() const { return outputs_for(classes_); }
+  Index rows() const { return given_ - skipped_; }
+  Index skipped() const { return skipped_; }  // as outliers
+  Layout layout() const { return layout_; }
+
+  void check_target(double target, Index row) const;
+
+  // The row has been checked. `scores` is null, or gets the row's scores from just before it, by
+  // the time that `finish` returns.
+  void learn(const Rows& rows, Index t, const Example& example, double* scores);
+  void prefetch(const Rows& rows, Index t) const {
+    if (batch_.sparse) standardizer_.prefetch(rows, t);
+  }
+  bool between_batches() const { return batch_.count() == 0; }
+  void flush();   // learns the batch
+  void finish();  // and whatever the warm-up has only kept
+
+  // `prepare` comes before the three readers.
+  void prepare(Aim aim);
+  void score_row(const Rows& rows, Index t, double* out) const;
+  Matrix coefficients() const;
+  Vector intercepts() const;
+
+  // New columns and classes come last. A form that was chosen from the width follows the width.
+  void grow(Index features, Index classes);
+  void merge(StreamingModel& other);
+  void become(StreamingModel& other);
+  void transfer(const Archive& archive);
+
+ private:
+  void adopt(std::unique_ptr<Form> form, Layout layout);
+  void replay();
+  bool drop_outliers();
+  bool screen(const Rows& rows, Index t, const Example& example);
+  void enqueue(const Example& example, bool calibrated_on, double* scores);
+  void change_units();
+
+  const ModelOptions& options_;
+  Index classes_;
+  Layout layout_;
+  Standardizer standardizer_;
+  WarmUp warm_up_;
+  std::unique_ptr<Form> form_;
+  Index given_ = 0, skipped_ = 0;
+  Index until_change_ = 0;  // rows, before the units that are due may change
+  bool shuffled_ = false;   // as the last row was
+
+  Deviations row_;
+  Batch batch_;
+  Index batch_size_ = 0;
+  std::vector<double*> destinations_;  // of the batch's scores, or null
+};
+
+}  // namespace varinorm

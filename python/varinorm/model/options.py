@@ -1,0 +1,65 @@
+"""What a user can choose about a model, and the core that follows from it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from varinorm import _core
+from varinorm.online.domains import core_of
+
+CLASSIFICATION_LOSSES = ("logistic", "hinge")
+REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile")
+NORMS = ("auto", "full", "diagonal", "adagrad", "euclidean", "combined")
+METHODS = ("mixture", "betting")
+_LONGEST_HORIZON = 2**53
+_LOSS_ALIASES = {
+    "softmax": "logistic",
+    "log_loss": "logistic",
+    "squared_error": "squared",
+    "absolute_error": "absolute",
+}
+
+
+class Options(NamedTuple):
+    loss: str
+    norm: str = "auto"
+    sketch: int | None = None
+    domain: Any = None
+    fit_intercept: bool = True
+    method: str = "mixture"
+    quantile: float = 0.5
+    huber_threshold: float = 1.35
+    horizon: int | None = None
+    class_weight: dict[Any, float] | str | None = None
+
+    @property
+    def loss_name(self) -> str:
+        return _LOSS_ALIASES.get(self.loss, self.loss)
+
+    def new_core(self, features: int, classes: int) -> _core.LinearModel:
+        """`classes` is 0 for regression."""
+        for name, value, allowed in (
+            ("loss", self.loss_name, CLASSIFICATION_LOSSES if classes else REGRESSION_LOSSES),
+            ("norm", self.norm, NORMS),
+            ("method", self.method, METHODS),
+        ):
+            if value not in allowed:
+                raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+        for name, count in (("sketch", self.sketch), ("horizon", self.horizon)):
+            whole = isinstance(count, int | np.integer) and 0 < count < _LONGEST_HORIZON
+            if count is not None and not whole:
+                raise ValueError(f"{name} must be a positive integer or None, not {count!r}")
+        return _core.LinearModel(
+            features,
+            classes,
+            loss=self.loss_name,
+            parameter=self.huber_threshold if self.loss == "huber" else self.quantile,
+            norm=self.norm,
+            sketch=self.sketch or 0,
+            domain=core_of(self.domain),
+            fit_intercept=bool(self.fit_intercept),
+            method=self.method,
+            horizon=self.horizon or 0,
+        )
