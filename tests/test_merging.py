@@ -92,3 +92,40 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_model(tmp_path):
     assert model.n_samples_seen_ == len(y)
     np.testing.assert_allclose(model.coef_, undisturbed.coef_, rtol=1e-9)
     assert loss(model, X, y) < 1.02 * loss(kind().fit(X, y), X, y)
+
+
+MOVES = {
+    "shuffle": lambda data: data.shuffle("key"),
+    "set_index": lambda data: data.set_index("key"),
+    "merge": lambda data: data.merge(
+        dd.from_pandas(pd.DataFrame({"key": range(500)}), 5), broadcast=False
+    ),
+    "none": lambda data: data,
+}
+
+
+@pytest.fixture(scope="module", params=["threads", "cluster"])
+def scheduler(request):
+    if request.param == "threads":
+        yield
+        return
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+        yield
+
+
+@pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize("move", MOVES)
+def test_dask_rows_stay_with_their_targets_and_weights(move, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(4_000, 3)), columns=list("uvw"))
+    weights = random.integers(2, size=4_000)
+    frame = frame.assign(y=weights * (frame.u - frame.w), weight=weights)
+    frame["key"] = random.integers(500, size=4_000)
+    dd.from_pandas(frame, npartitions=10).to_parquet(tmp_path / "rows")
+    data = MOVES[move](dd.read_parquet(tmp_path / "rows"))
+    model = varinorm.dask.fit(
+        vn.OnlineRegressor(), data[list("uvw")], data.y, sample_weight=data.weight
+    )
+    assert model.n_samples_seen_ == weights.sum()
+    np.testing.assert_allclose(model.coef_, [1, 0, -1], atol=1e-3)

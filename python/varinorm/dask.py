@@ -28,16 +28,14 @@ def fit(
     `model` takes the merged state and is returned. Partitions should be alike, as they are in
     shuffled data. Without `classes`, a classifier first makes a pass over `y` to find them.
     """
-    shards = [_partitions(data) for data in (X, y, sample_weight) if data is not None]
-    if len(counts := {len(parts) for parts in shards}) > 1:
-        raise ValueError(f"X, y and the weights must be partitioned alike, not in {counts} parts")
+    shards = _aligned([data for data in (X, y, sample_weight) if data is not None])
     named = classes is not None
     if is_classifier(model) and not named:
-        found = delayed(np.concatenate)([delayed(np.unique)(part) for part in shards[1]])
+        found = delayed(np.concatenate)([delayed(np.unique)(shard[1]) for shard in shards])
         classes = np.unique(found.compute())
     # Every task makes a new model, so the scheduler may repeat one after losing a worker.
     fit_shard = delayed(_fit_shard)
-    level = [fit_shard(clone(model), classes, *shard) for shard in zip(*shards, strict=True)]
+    level = [fit_shard(clone(model), classes, shard) for shard in shards]
     while len(level) > 1:
         level = [delayed(_merge)(level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
     if (merged := level[0].compute()) is None:
@@ -49,15 +47,42 @@ def fit(
     return model
 
 
-def _partitions(data: Any) -> list[Any]:
-    if not is_dask_collection(data):
-        raise TypeError(f"expected a Dask array, frame or series, not {type(data).__name__}")
-    if hasattr(data, "rechunk") and data.ndim == 2:
-        data = data.rechunk({1: -1})
-    return list(np.ravel(data.to_delayed()) if hasattr(data, "rechunk") else data.to_delayed())
+def _aligned(collections: list[Any]) -> list[Any]:
+    """For each partition, a delayed tuple of its rows, targets and perhaps weights.
+
+    Dask optimises each collection by itself, and may then shuffle or fuse their partitions in
+    different ways. So frames are joined first, and anything else is left as it is.
+    """
+    for data in collections:
+        if not is_dask_collection(data):
+            raise TypeError(f"expected a Dask array, frame or series, not {type(data).__name__}")
+    arrays = [hasattr(data, "rechunk") for data in collections]
+    counts = [
+        d.numblocks[0] if a else d.npartitions for d, a in zip(collections, arrays, strict=True)
+    ]
+    if len(set(counts)) > 1:
+        raise ValueError(f"X, y and the weights must be partitioned alike, not in {counts} parts")
+    if not any(arrays):
+        joined = collections[0].map_partitions(_boxed, *collections[1:], meta=(None, object))
+        return [part.iloc[0] for part in joined.to_delayed()]
+    columns = [
+        np.ravel(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed())
+        if array
+        else data.to_delayed(optimize_graph=False)
+        for data, array in zip(collections, arrays, strict=True)
+    ]
+    return [delayed(tuple)(list(parts)) for parts in zip(*columns, strict=True)]
 
 
-def _fit_shard(model: Any, classes: Any, X: Any, y: Any, weights: Any = None) -> Any:
+def _boxed(*parts: Any) -> Any:
+    """A partition must be a frame or a series."""
+    import pandas as pd
+
+    return pd.Series([parts], dtype=object)
+
+
+def _fit_shard(model: Any, classes: Any, shard: tuple[Any, ...]) -> Any:
+    X, y, weights = shard[0], shard[1], shard[2] if len(shard) > 2 else None
     if X.shape[0] == 0 or (weights is not None and not np.any(weights)):
         return None
     model._learn(None, X, y, weights, classes=classes, fitting=True)
