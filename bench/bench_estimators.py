@@ -1,5 +1,6 @@
 """The estimators' `partial_fit` and `fit` beside NumPy, SciPy's BLAS and scikit-learn."""
 
+import copy
 import gzip
 import time
 import warnings
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 
 import peers
@@ -87,6 +89,31 @@ def test_each_loss(loss, race, report):
     )
     row.update({name: 1e6 * seconds for name, seconds in {"d = 7": small, **others}.items()})
     report("each loss", row)
+
+
+@pytest.mark.parametrize(("dim", "classes"), [(20, 3), (64, 100), (384, 77), (300, 1000)])
+def test_predict(dim, classes, race, report):
+    """The peer has our coefficients, and skips its check for NaN."""
+    X = unit_rows(20_000, dim)
+    ours, peer = vn.OnlineClassifier(), LogisticRegression()
+    ours.fit(X[: 3 * classes], np.arange(3 * classes) % classes)
+    peer.coef_, peer.intercept_, peer.classes_ = ours.coef_, ours.intercept_, ours.classes_
+    cases = {"1": X[:1], "100": X[:100], "20,000": X, "20,000, float32": X.astype(np.float32)}
+
+    def predicting(model, rows):
+        calls = 1 + 2000 // (len(rows) + 20)
+        return lambda: len([model.predict(rows) for _ in range(calls)])
+
+    narrow = copy.deepcopy(peer)
+    narrow.coef_, narrow.intercept_ = np.float32(peer.coef_), np.float32(peer.intercept_)
+    contenders = {}
+    for name, rows in cases.items():
+        contenders[name, "ours"] = predicting(ours, rows)
+        contenders[name, "peer"] = predicting(narrow if "float32" in name else peer, rows)
+    with config_context(assume_finite=True):
+        seconds = race(contenders["1", "ours"], contenders, rounds=3)[1]
+    ratios = {name: seconds[name, "peer"] / seconds[name, "ours"] for name in cases}
+    report("predict", {"d": dim, "classes": classes, **ratios})
 
 
 def fashion(part):

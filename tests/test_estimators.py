@@ -324,3 +324,21 @@ def test_a_frames_text_columns_are_named():
     frame = pd.DataFrame({"area": [1.0, 2.0], "town": ["Ely", "March"]})
     with pytest.raises(ValueError, match="columns 'town' are not numbers"):
         vn.OnlineRegressor().fit(frame, [1, 2])
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
+def test_many_classes_are_predicted_in_little_memory(container):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(20_003, 9)), random.permutation(20_003) % 301
+    model = vn.OnlineClassifier().fit(X[:900], y[:900]).partial_fit(X[:2_000], y[:2_000])
+    scores, rows = X @ model.coef_.T + model.intercept_, container(X)
+    np.testing.assert_allclose(model.decision_function(rows), scores, atol=1e-10)
+    tracemalloc.start()
+    predictions = model.predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(predictions, model.classes_[scores.argmax(axis=1)])
+    assert peak < scores.nbytes / 4
+    X[19_999, 4] = np.inf
+    with pytest.raises(ValueError, match="row 19999, column 4"):
+        model.predict(container(X))

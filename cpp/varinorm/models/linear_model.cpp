@@ -43,6 +43,7 @@ void LinearModel::check_input(const LabelledRows& input, const InterruptCheck& c
 
 void LinearModel::learn(const LabelledRows& input, const InterruptCheck& check) {
   check_input(input, check);
+  predictor_.reset();
   if (input.shuffled) {
     drop_lagging();
   } else if (options_.horizon > 1 && !lagging_) {
@@ -110,27 +111,21 @@ Matrix LinearModel::scores(const Rows& rows, double entries, const InterruptChec
   check_width(rows);
   current_.prepare(Aim::kHorizon);
   Matrix out(rows.count(), outputs());
-  // A few short rows are not worth forming every coefficient.
-  if (entries <= static_cast<double>(features())) {
+  // A few short rows are not worth forming every coefficient. Many outputs gain from keeping them.
+  if (entries + (outputs() > 1) <= static_cast<double>(features())) {
     for (Index t = 0; t < rows.count(); ++t) {
       rows.checked_length(t, "X");
       current_.score_row(rows, t, &out(t, 0));
     }
     return out;
   }
-  const Matrix weights = current_.coefficients();
-  const Vector offsets = current_.intercepts();
-  for (Index t = 0; t < rows.count(); ++t) {
-    for (Index k = 0; k < outputs(); ++k)
-      out(t, k) = rows.dot(t, weights.row(k).transpose()) + offsets[k];
-    // A NaN or an infinity anywhere in the row reaches its score.
-    if (!std::isfinite(out(t, 0))) rows.checked_length(t, "X");
-    if (check && t % 64 == 63) check();
-  }
+  if (!predictor_) predictor_.emplace(current_.coefficients(), current_.intercepts());
+  predictor_->score(rows, out, check);
   return out;
 }
 
 void LinearModel::grow(Index features, Index classes) {
+  predictor_.reset();
   current_.grow(features, classes);
   try {
     if (lagging_) lagging_->grow(features, classes);
@@ -146,6 +141,7 @@ void LinearModel::merge(LinearModel& other) {
     throw std::invalid_argument(
         "models can be merged only if their options, features and classes are the same");
   }
+  predictor_.reset();
   drop_lagging();
   current_.merge(other.current_);
 }
@@ -157,6 +153,7 @@ std::unique_ptr<LinearModel> LinearModel::copy() {
 }
 
 void LinearModel::transfer(const Archive& archive) {
+  if (archive.loading()) predictor_.reset();
   current_.transfer(archive);
   bool lags = lagging_.has_value();
   archive.field("lags", lags);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "varinorm/base/interrupt.h"
+#include "varinorm/models/predictor.h"
 #include "varinorm/models/streaming_model.h"
 
 namespace varinorm {
@@ -59,6 +60,7 @@ class LinearModel {
   std::optional<StreamingModel> lagging_;
   KeptRows late_;  // the rows from `arrived_` on are those that `lagging_` lacks
   Index arrived_ = 0;
+  std::optional<Predictor> predictor_;  // until the model next changes
 };
 
 }  // namespace varinorm

@@ -24,6 +24,7 @@ from varinorm.features.cells import is_plain_number
 from varinorm.features.table import TableEncoding
 from varinorm.model import saving
 from varinorm.model.model import Model
+from varinorm.model.training import MOST_SCORES
 from varinorm.readers.arrow import number_array, text_array
 from varinorm.readers.threads import read_ahead
 from varinorm.storage.files import replacing
@@ -48,11 +49,14 @@ def run(args: argparse.Namespace) -> None:
             places = locate(encoding, reader)
             reader.wanted = {c.name: places[c.name] for c in encoding.columns if c.used}
         writer = _Writer(model, output)
+        step = max(256, MOST_SCORES // model.core.outputs)
         bar = progress_bar(Path(files.data_name(args)).name, shown=bool(path))
         with bar as show, closing(read_ahead(reader.batches(), stop)) as batches:
             for batch in batches:
                 with reader.placing_errors(batch):
-                    writer.write(model.scores(encoding.read(batch)))
+                    X = encoding.read(batch)
+                for start in range(0, len(batch), step):
+                    writer.write(model.scores(X[start : start + step]))
                 rows += len(batch)
                 show(rows, reader.expected_rows(), "")
         if not rows:

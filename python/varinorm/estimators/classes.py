@@ -48,7 +48,7 @@ def _extended(labels: Labels, y: NDArray[Any], weights: Any) -> Labels:
     if labels.dtype is not None:
         own, other = np.dtype(labels.dtype), _unsized(y.dtype)
         alike = own.kind == other.kind or {own.kind, other.kind} <= set("biuf")
-        grown.dtype = np.promote_types(own, other) if alike else np.dtype(object)
+        return Labels(grown.values, np.promote_types(own, other) if alike else object)
     return grown
 
 

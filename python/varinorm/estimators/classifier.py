@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from varinorm.estimators.base import OnlineEstimator
 from varinorm.estimators.classes import grown_labels, labels_of, named_labels
+from varinorm.estimators.inputs import later_rows
 from varinorm.features.arrays import Floats
 from varinorm.features.table import list_names
 from varinorm.model.class_weights import check_weighted_labels
@@ -120,7 +121,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         with (model := self._fitted()).lock:
-            return self.classes_[model.choices(self._scores(X))]
+            return self.classes_[model.classify(later_rows(self, model, X))]
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:

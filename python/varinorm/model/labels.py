@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,10 @@ class Labels:
         # order[i] is the core's index of the i-th label in sorted order.
         self.order = [self.index[value] for value in sorted(self.values, key=_sort_key)]
 
+    @cached_property
+    def in_order(self) -> bool:
+        return self.order == list(range(len(self)))
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -34,6 +39,10 @@ class Labels:
 
     def array(self) -> NDArray[Any]:
         """The labels in sorted order."""
+        return self._array.copy()
+
+    @cached_property
+    def _array(self) -> NDArray[Any]:
         values = [self.values[index] for index in self.order]
         if self.dtype is not None and np.dtype(self.dtype).hasobject:
             return np.fromiter(values, object, len(values))

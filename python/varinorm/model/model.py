@@ -138,7 +138,7 @@ class Model:
         if self.labels is None:
             return outputs
         if outputs.shape[-1] > 1:
-            return outputs[..., self.labels.order]
+            return outputs if self.labels.in_order else outputs.take(self.labels.order, axis=-1)
         return -outputs if self.labels.order == [1, 0] else outputs
 
     def coefficients(self) -> Floats:
@@ -163,6 +163,20 @@ class Model:
         if scores.shape[1] > 1:
             return scores.argmax(axis=1)  # type: ignore[no-any-return]
         return ((scores[:, 0] > 0) & (len(self.labels) > 1)).astype(np.intp)
+
+    def classify(self, rows: Any) -> NDArray[np.intp]:
+        """`choices` for these rows, in memory that does not grow with rows times classes."""
+        step = max(256, _BLOCK_CELLS // self.core.outputs)
+        if rows.shape[0] <= step:
+            return self.choices(self.scores(rows))
+        choices = []
+        for start in range(0, rows.shape[0], step):
+            try:
+                choices.append(self.choices(self.scores(rows[start : start + step])))
+            except ValueError:  # again on all the rows, so that the error gives the right one
+                self.check(rows, np.zeros(rows.shape[0]), None)
+                raise
+        return np.concatenate(choices)
 
     def log_probabilities(self, scores: Floats) -> Floats:
         """A column for each of the sorted labels."""
