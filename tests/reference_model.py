@@ -180,9 +180,10 @@ class Ensemble:
         correlation = max(np.sum(e[1:] * e[:-1]) / np.sum(e * e), 0)
         gains = gains * min(max((1 - correlation) / (1 + correlation), 8 / self.rounds), 1)
         costs = max(self.outputs - 1, 1) * width * np.log(held.mean() + (1 - held.mean()) / factors)
-        best = np.argmax(gains - costs)
-        if gains[best] - costs[best] <= 10:
+        clear = gains - costs > 10 + (np.abs(np.log2(factors)) < 2.5) * width / 4
+        if not clear.any():
             return False
+        best = np.argmax((gains - costs) * clear)
 
         change = (factors[best] - 1) * self.ridge
         self.matrix += change * np.eye(width)

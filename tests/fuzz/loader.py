@@ -14,10 +14,11 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import varinorm as vn
-from saved_models import FOLDER, KINDS
+from saved_models import FOLDER, KINDS, ROWS, SAVED_AT, TARGETS, WORDS
 from varinorm.storage import files
 
 NUMBERS = [0, 1, -1, 2, 7, 8, 23, 24, 47, 0.5, 1e-320, 1e9, 2.0**53, 1e308, -1e308, np.inf, np.nan]
@@ -44,7 +45,13 @@ def mutate_json(value, random):
 
 
 def attempt(name, path, random):
-    kind, header, arrays = files.read(FOLDER / f"{name}.npz")
+    source = FOLDER / f"{name}.npz"
+    if name.startswith(("regressor", "classifier")) and random.random() < 0.6:
+        # The kept ones have no snapshot and no lagging model.
+        model = clone(vn.load(source)).set_params(horizon=[None, 9][random.integers(2)])
+        y = TARGETS if "regressor" in name else WORDS if "words" in name else TARGETS > 0
+        model.partial_fit(ROWS[:SAVED_AT], y[:SAVED_AT]).save(source := path)
+    kind, header, arrays = files.read(source)
     if random.random() < 0.15:
         header = mutate_json(header, random)
     else:

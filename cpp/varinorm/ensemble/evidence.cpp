@@ -12,8 +12,9 @@ constexpr Index kMostSteps = 24;
 // the others. Once the product of the couplings is this small, none is left to find.
 constexpr double kLeastHidden = 1e-11;
 
-// Twice the logarithm of the Bayes factor that counts as clear.
-constexpr double kClearEvidence = 10;
+// Twice the logarithm of the Bayes factor that counts as clear. A small change needs more for each
+// entry, to be worth its O(d^3).
+constexpr double kClearEvidence = 10, kSmallChange = 4;
 constexpr double kClearRise = 64, kWidestChange = 0x1p40;
 
 // B in the Krylov basis of u, which is tridiagonal.
@@ -69,7 +70,7 @@ double likeliest_factor(const Preconditioner& matrix, const Vector& part, const 
   const double held = std::clamp(part.dot(matrix.inverse_diagonal()) / entries, 0.0, 1.0);
   const auto free_outputs = static_cast<double>(std::max<Index>(points.rows() - 1, 1));
 
-  double best = 1, best_evidence = kClearEvidence;
+  double best = 1, best_evidence = 0;
   for (double factor = 1 / kWidestChange; factor <= kWidestChange; factor *= 2) {
     if (factor < factors.least || factor > factors.most) continue;
     const double fall = quadrature.fall(1 - factor);
@@ -78,7 +79,8 @@ double likeliest_factor(const Preconditioner& matrix, const Vector& part, const 
         fit.rows > 0 ? -fit.rows * std::log(std::max(1 - fall / fit.squares, 1e-12)) : fall;
     const double evidence =
         fit.share * gain - free_outputs * entries * std::log(held + (1 - held) / factor);
-    if (evidence > best_evidence) {
+    const bool small = std::max(factor, 1 / factor) <= kSmallChange;
+    if (evidence > std::max(best_evidence, kClearEvidence + small * entries / kSmallChange)) {
       best = factor;
       best_evidence = evidence;
     }

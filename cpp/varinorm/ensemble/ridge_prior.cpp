@@ -86,10 +86,7 @@ bool RidgePrior::review(Preconditioner& matrix, Experts& experts, MatrixSpan poi
   if (matrix.least_ridge_share() == 1 || !uses(Heuristic::evidence)) return false;
   const Index dimension = points.rows();
   const Vector seen = (points.array() != 0).rowwise().any().cast<double>();
-  // Columns that came after the last change have their own hearing first.
-  const Vector late = (all(dimension).array() == first_).select(seen, 0);
-  bool changed = uses(Heuristic::late_columns) && late != seen &&
-                 scale_part(first_ * late, matrix, experts, points);
+  bool changed = false;
   for (int i = 0; i < (uses(Heuristic::repeated_review) ? kMostChanges : 1); ++i) {
     if (!scale_part(all(dimension).cwiseProduct(seen), matrix, experts, points)) break;
     changed = true;

@@ -32,23 +32,27 @@ std::pair<double, double> merge_column(Column& own, const Column& other) {
   return {other.sightings > 0 ? own.inverse / other.inverse : 1, gap * own.inverse};
 }
 
-// Each field is saved for the columns in which it has left its default.
+// Each field is saved for the columns in which it differs from its usual value. A sighted column is
+// usually an indicator, with a reach of 1.
 void transfer_columns(const Archive& archive, std::span<Column> columns) {
   constexpr double kMost = std::numeric_limits<double>::max();
-  const Column blank;
-  if (archive.loading()) std::ranges::fill(columns, blank);
+  if (archive.loading()) std::ranges::fill(columns, Column{});
+  const auto usual = [&](Index i) { return Column{.reach = columns[i].sightings > 0 ? 1.0 : 0}; };
   const auto field = [&](const char* name, auto member, double least, double most) {
     const Archive section = archive.section(name);
-    const auto used = transfer_used(section, std::ssize(columns),
-                                    [&](Index i) { return columns[i].*member != blank.*member; });
+    const auto used = transfer_used(section, std::ssize(columns), [&](Index i) {
+      return columns[i].*member != usual(i).*member;
+    });
     transfer_values(section, "values", std::ssize(used), least, most,
                     [&](Index i) -> auto& { return columns[used[i]].*member; });
   };
+  field("sightings", &Column::sightings, 0, Column::kConfirmed);
+  for (Index i = 0; archive.loading() && i < std::ssize(columns); ++i)
+    columns[i].reach = usual(i).reach;
   field("centre", &Column::centre, -kMost, kMost);
   field("inverse_unit", &Column::inverse, 0, kMost);
   field("reach", &Column::reach, 0, kMost);
   field("alarm", &Column::alarm, 0, Column::kMostAlarm);
-  field("sightings", &Column::sightings, 0, Column::kConfirmed);
   field("doublings", &Column::doublings, 0, 255);
 }
 

@@ -51,7 +51,7 @@ std::unique_ptr<Norm> make_norm(Index dimension, const std::string& name, const 
                 name, "'"));
   }
   const bool full = name == "full";
-  const double ridge = full ? FullNorm::kFloor : 1;
+  const double ridge = full ? FullNorm::kRidge : 1;
   const Power power = full ? Power::kInverse : Power::kInverseRoot;
   if (sketch > 0) {
     return std::make_unique<SpectralNorm>(
