@@ -31,6 +31,15 @@ def test_weights_of_any_spread_give_weighted_least_squares(spread, learn, option
     assert own < (1.25 if options else 1.1) * least
 
 
+@pytest.mark.parametrize("weight", [1e5, 1e30])
+@pytest.mark.parametrize("options", [{}, {"sketch": 2}, {"norm": "diagonal"}])
+def test_one_huge_weight_does_not_stop_the_learning(weight, options):
+    X, y = stream(8000, 4, 2)
+    weights = np.where(np.arange(8000) == 100, weight, 1)
+    models = [vn.OnlineClassifier(**options).partial_fit(X, y, None, w) for w in (weights, None)]
+    assert models[0].score(X, y) > models[1].score(X, y) - 0.02
+
+
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_weights_are_relative(unit):
     X, y = stream(500, 3, 2)
@@ -41,15 +50,18 @@ def test_weights_are_relative(unit):
 
 @pytest.mark.parametrize("rule", [{"b": 3, "c": 0.5}, "balanced"])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_class_weights_are_scikit_learns(rule, weighted, tmp_path):
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_class_weights_are_scikit_learns(rule, weighted, shuffle, tmp_path):
     X, y = stream(900, 3, 3)
     y = np.array(list("abc"))[y.astype(int)]
     weights = np.random.default_rng(0).uniform(1, 2, 900) if weighted else np.ones(900)
     factors = compute_sample_weight(rule, y)
     if rule == "balanced":
         factors = 1 / np.array([weights[y == label].sum() for label in y])
-    model = vn.OnlineClassifier(class_weight=rule).fit(X, y, weights if weighted else None)
-    expected = vn.OnlineClassifier().fit(X, y, factors * weights)
+    model = vn.OnlineClassifier(class_weight=rule, shuffle=shuffle).fit(
+        X, y, weights if weighted else None
+    )
+    expected = vn.OnlineClassifier(shuffle=shuffle).fit(X, y, factors * weights)
     np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-9)
     model.save(tmp_path / "model")
     loaded = vn.load(tmp_path / "model")

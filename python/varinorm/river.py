@@ -130,6 +130,10 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
                 (w,), model.class_totals = model.class_weighted([index], [w], at_once=True)
             learn_named(model.core, x, self._places, index, w)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("_labels", None)  # the pickles of 0.1.0 hold the model's labels twice
+        vars(self).update(state)
+
     def _classes(self) -> Labels:
         assert self._model.labels is not None
         return self._model.labels

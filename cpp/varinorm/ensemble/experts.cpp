@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "varinorm/features/column.h"
+
 namespace varinorm {
 namespace {
 
@@ -16,6 +18,9 @@ const Lanes kLeastGains{1, 3, 20, 1, 1, 1, 1, 1};
 
 // A row whose leverage is far above this saturates a classifier's loss, and pins little down.
 constexpr double kFarLeverage = 32;
+
+// A weight of more units than this has not recurred, and must not settle the mixture for good.
+double judging_weight(const Example& example) { return std::min(example.weight, Column::kFar); }
 
 }  // namespace
 
@@ -89,7 +94,7 @@ void Experts::blend(Aim aim, Blend& out) const {
   }
   decay_ *= rounds / (rounds + 2);  // the average weighs round t by t + 1
 
-  mixture_.observe(scores_, probes_, at_probes_.slopes, weight, 0);
+  mixture_.observe(scores_, probes_, at_probes_.slopes, judging_weight(example), 0);
   mixture_.reweigh(has_intercept_ && !example.shuffled);
   if (has_intercept_) follow_level(example);
   bet(stored, leverages[kBettor], weight, steps);
@@ -113,7 +118,8 @@ inline double Experts::measure_curvature(const Example& example, double leverage
   curvature_ = 1;
   if (family_.classifies()) {
     const Derivatives& at = example.anchor ? at_anchor_ : at_probes_;
-    const double far = uses(Heuristic::far_curvature) ? 1 + leverage / kFarLeverage : 1;
+    const double far =
+        uses(Heuristic::far_curvature) ? 1 + example.weight * leverage / kFarLeverage : 1;
     curvature_ = (at.hessian[Mixture::kBlend] + at.slope_squares[Mixture::kBlend]) / (2 * far);
   }
   if (example.anchor) differentiate(probes_, example, at_probes_);
@@ -134,7 +140,7 @@ void Experts::judge(const double* stale, const Example& example) {
   judge_.mixture.predict(judge_.lineup, stale, scores_, probes_);
   differentiate(probes_, example, at_probes_);
   const double caution = !family_.classifies() && uses(Heuristic::caution) ? Judge::kCaution : 0;
-  judge_.mixture.observe(scores_, probes_, at_probes_.slopes, example.weight, caution);
+  judge_.mixture.observe(scores_, probes_, at_probes_.slopes, judging_weight(example), caution);
   if (judge_.ends_group(rounds_))
     judge_.mixture.reweigh(has_intercept_ && judge_.horizon != Judge::kAnyHorizon);
 }

@@ -7,20 +7,21 @@
 
 namespace varinorm {
 
-#define VARINORM_HEURISTICS(X)                                                               \
-  X(ties)                                                                                    \
-  X(outliers)                                                                                \
-  X(recurring_outliers)                                                                      \
-  X(far_rows)                                                                                \
-  X(unit_doubling)                                                                           \
-  X(unconfirmed_reach)                                                                       \
-  X(doubt)                                                                                   \
-  X(indicators)                                                                              \
-  X(leave_one_out)                                                                           \
-  X(weight_unit) X(evidence) X(autocorrelation) X(repeated_review) X(ridge_return) X(fading) \
-      X(far_curvature) X(slope_damping) X(significance) X(grouped_regrets) X(caution)        \
-          X(bettor_origin) X(level) X(grower) X(gain_3) X(gain_20) X(slow_tracker)           \
-              X(middle_tracker) X(fast_tracker) X(average) X(bettor)
+#define VARINORM_HEURISTICS(X)                                                                 \
+  X(ties)                                                                                      \
+  X(outliers)                                                                                  \
+  X(recurring_outliers)                                                                        \
+  X(far_rows)                                                                                  \
+  X(unit_doubling)                                                                             \
+  X(unconfirmed_reach)                                                                         \
+  X(doubt)                                                                                     \
+  X(indicators)                                                                                \
+  X(leave_one_out)                                                                             \
+  X(weight_unit)                                                                               \
+  X(evidence) X(autocorrelation) X(repeated_review) X(ridge_return) X(fading) X(far_curvature) \
+      X(slope_damping) X(significance) X(grouped_regrets) X(caution) X(bettor_origin) X(level) \
+          X(grower) X(gain_3) X(gain_20) X(slow_tracker) X(middle_tracker) X(fast_tracker)     \
+              X(average) X(bettor)
 
 #define VARINORM_AS_ITEM(name) name,
 #define VARINORM_AS_TEXT(name) #name,

@@ -160,22 +160,20 @@ void Standardizer::raise_alarms(const Deviations& row, double target) {
   }
 }
 
-bool Standardizer::overflows(const Example& example) const {
-  return example.weight > kMostWeight * weight_unit_ ||
-         (target_.sightings > 0 &&
-          exceeds(std::abs(example.target - target_.centre) * target_.inverse, Column::kSlack));
+bool Standardizer::overflows(double target) const {
+  return target_.sightings > 0 &&
+         exceeds(std::abs(target - target_.centre) * target_.inverse, Column::kSlack);
 }
 
-void Standardizer::make_room(const Example& example) {
-  if (example.weight > kMostWeight * weight_unit_) next_weight_unit_ = example.weight;
-  if (target_.sightings == 0) return;
-  target_.reach = std::max(target_.reach, std::abs(example.target - target_.centre));
-  target_.due |= exceeds(target_.reach * target_.inverse, Column::kSlack);
+void Standardizer::make_room(double target) {
+  target_.reach = std::max(target_.reach, std::abs(target - target_.centre));
+  target_.due = true;
 }
 
 double Standardizer::observe(const Deviations& row, const Example& example, bool calibrated_on) {
+  // The unit climbs to weights that recur, and stays near the others beside one that does not.
   if (exceeds(example.weight, Column::kSlack * next_weight_unit_) && uses(Heuristic::weight_unit))
-    next_weight_unit_ *= 2;
+    next_weight_unit_ *= std::pow(std::min(example.weight / next_weight_unit_, kMostWeight), 0.25);
   if (scales_target_ && !calibrated_on) observe_target(example.target - target_.centre);
   if (row.novelties.empty()) return 1;
   double within = 1;
@@ -299,7 +297,7 @@ void Standardizer::transform(const Deviations& row, const Example& example, doub
   added.target = example.target;
   if (scales_target_)
     added.target = (added.target - target_.centre) * target_.inverse * (target_.sightings > 0);
-  added.weight = share * example.weight / weight_unit_;
+  added.weight = share * std::min(example.weight / weight_unit_, kMostWeight);
   added.shuffled = example.shuffled;
 }
 

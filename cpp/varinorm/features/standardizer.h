@@ -51,10 +51,10 @@ class Standardizer {
   bool has_outlier(const Deviations& row, double target) const;
   void raise_alarms(const Deviations& row, double target);
 
-  // Whether the target or the weight is too large to be learned in its present unit. The caller
-  // then has them `make_room`, and changes the units, before it goes on with the row.
-  bool overflows(const Example& example) const;
-  void make_room(const Example& example);
+  // Whether the target is too large to be learned in its present unit. The caller then has it
+  // `make_room`, and changes the units, before it goes on with the row.
+  bool overflows(double target) const;
+  void make_room(double target);
 
   // Takes note of a row, unless it was part of the calibration. Returns the share of its weight
   // that it keeps: a row with a cell far beyond its column's reach counts for little.

@@ -67,7 +67,7 @@ void StreamingModel::learn(const Rows& rows, Index t, const Example& example, do
   if (!warm_up_.over()) {
     warm_up_.kept.add(rows, t, example.target, example.weight);
   } else if (screen(rows, t, example)) {
-    if (standardizer_.overflows(example)) score_now();
+    if (standardizer_.overflows(example.target)) score_now();
     enqueue(example, false, scores);
   } else {
     score_now();
@@ -85,8 +85,8 @@ bool StreamingModel::screen(const Rows& rows, Index t, const Example& example) {
 }
 
 void StreamingModel::enqueue(const Example& example, bool calibrated_on, double* scores) {
-  if (standardizer_.overflows(example)) {
-    standardizer_.make_room(example);
+  if (standardizer_.overflows(example.target)) {
+    standardizer_.make_room(example.target);
     if (standardizer_.units_due()) change_units();
   }
   if (between_batches()) batch_size_ = form_->begin_batch(example.shuffled);

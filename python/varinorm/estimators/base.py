@@ -152,7 +152,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
                 as_given = progressive or (count == 1 and not fitting)
                 order = None if as_given else self._order(targets, weights, fitting)
                 shuffled = fitting and order is not None
-                scores = model.learn(rows, targets, weights, order, progressive, shuffled)
+                scores = model.learn(rows, targets, weights, order, progressive, shuffled, fitting)
                 results = self._results(model, scores) if progressive else None
         except KeyboardInterrupt:
             self._adopt(model, fitting)

@@ -82,10 +82,12 @@ class Model:
         order: Any = None,
         progressive: bool = False,
         shuffled: bool = False,
+        whole: bool = False,
     ) -> Any:
         """Targets are numbers or class indices. If `progressive`, returns those scores.
 
         `order` names the rows to learn. If they are `shuffled`, there is no drift to follow.
+        If they are the `whole` of the data, its classes are balanced at once.
         """
         learn = self._learn_integers if _is_large_and_integral(rows) else self.core.learn
         if self.options.class_weight is None:
@@ -93,7 +95,9 @@ class Model:
         with self.lock:
             if weights is not None:  # as the user gave them
                 self.check(rows, targets, weights)
-            weights, totals = self.class_weighted(targets, weights, at_once=order is not None)
+            weights, totals = self.class_weighted(
+                targets, weights, at_once=whole or order is not None
+            )
             scores = learn(rows, targets, weights, order, progressive, shuffled)
             self.class_totals = totals
             return scores
