@@ -16,7 +16,7 @@ def figures(data_sets):
 
 def test_ablation(data_sets, report):
     default = figures(data_sets)
-    for bit, heuristic in enumerate(_core.heuristics()):
+    for bit, heuristic in enumerate(_core.heuristics().split(", ")):
         _core.switch_off(1 << bit)
         try:
             with np.errstate(all="ignore"):

@@ -1,7 +1,5 @@
 #include "bindings/models.h"
 
-#include <pybind11/stl.h>
-
 #include "bindings/module.h"
 
 namespace varinorm::bindings {
@@ -102,7 +100,7 @@ void register_models(py::module_& module) {
   module.def("heuristics", [] { return kHeuristicNames; });
   module.def(
       "switch_off", [](std::uint64_t mask) { switched_off = mask; },
-      "For the ablation: bit i switches off heuristics()[i], in the whole process.");
+      "For the ablation: bit i switches off the i-th of heuristics(), in the whole process.");
   py::class_<GuardedModel>(module, "LinearModel", py::module_local())
       .def(py::init(&make), arg("features"), arg("classes") = 0, py::kw_only(),
            arg("loss") = "squared", arg("parameter") = 0.0, arg("norm") = "auto", arg("sketch") = 0,

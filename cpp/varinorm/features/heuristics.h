@@ -2,33 +2,22 @@
 // measurably hurts, which bench/bench_ablation.py checks; nothing else switches any off.
 #pragma once
 
-#include <array>
-#include <bitset>
+#include <cstdint>
 
 namespace varinorm {
 
-#define VARINORM_HEURISTICS(X)                                                                 \
-  X(ties)                                                                                      \
-  X(outliers)                                                                                  \
-  X(recurring_outliers)                                                                        \
-  X(far_rows)                                                                                  \
-  X(unit_doubling)                                                                             \
-  X(unconfirmed_reach)                                                                         \
-  X(doubt)                                                                                     \
-  X(indicators)                                                                                \
-  X(leave_one_out)                                                                             \
-  X(weight_unit)                                                                               \
-  X(evidence) X(autocorrelation) X(repeated_review) X(ridge_return) X(fading) X(far_curvature) \
-      X(slope_damping) X(significance) X(grouped_regrets) X(caution) X(bettor_origin) X(level) \
-          X(grower) X(gain_3) X(gain_20) X(slow_tracker) X(middle_tracker) X(fast_tracker)     \
-              X(average) X(bettor)
+#define VARINORM_HEURISTICS(...)        \
+  enum class Heuristic { __VA_ARGS__ }; \
+  constexpr const char* kHeuristicNames = #__VA_ARGS__;
 
-#define VARINORM_AS_ITEM(name) name,
-#define VARINORM_AS_TEXT(name) #name,
-enum class Heuristic { VARINORM_HEURISTICS(VARINORM_AS_ITEM) };
-constexpr std::array kHeuristicNames{VARINORM_HEURISTICS(VARINORM_AS_TEXT)};
+// The last seven are the experts of lanes 1 to 7.
+VARINORM_HEURISTICS(ties, outliers, recurring_outliers, far_rows, unit_doubling, unconfirmed_reach,
+                    doubt, indicators, leave_one_out, weight_unit, evidence, autocorrelation,
+                    repeated_review, ridge_return, fading, far_curvature, slope_damping,
+                    significance, grouped_regrets, caution, bettor_origin, level, grower, gain_3,
+                    gain_20, slow_tracker, middle_tracker, fast_tracker, average, bettor)
 
-inline std::bitset<kHeuristicNames.size()> switched_off;
-inline bool uses(Heuristic rule) { return !switched_off[static_cast<std::size_t>(rule)]; }
+inline std::uint64_t switched_off = 0;  // a bit for each
+inline bool uses(Heuristic rule) { return (switched_off >> static_cast<int>(rule) & 1) == 0; }
 
 }  // namespace varinorm
