@@ -136,7 +136,7 @@ class Ensemble:
         slopes, hessian, _ = self.derivatives(blend, y)
         curvature = weight
         if self.classes:
-            curvature *= (hessian + slopes @ slopes) / 2 / (1 + weight * leverage / 32)
+            curvature *= (hessian + slopes @ slopes) / 2 / (1 + max(weight, 1) * leverage / 32)
         shared = curvature / max(self.outputs - 1, 1)
         self.rounds += 1
         share = curvature * leverage / (1 + shared * leverage)

@@ -118,8 +118,9 @@ inline double Experts::measure_curvature(const Example& example, double leverage
   curvature_ = 1;
   if (family_.classifies()) {
     const Derivatives& at = example.anchor ? at_anchor_ : at_probes_;
-    const double far =
-        uses(Heuristic::far_curvature) ? 1 + example.weight * leverage / kFarLeverage : 1;
+    const double far = uses(Heuristic::far_curvature)
+                           ? 1 + std::max(example.weight, 1.0) * leverage / kFarLeverage
+                           : 1;
     curvature_ = (at.hessian[Mixture::kBlend] + at.slope_squares[Mixture::kBlend]) / (2 * far);
   }
   if (example.anchor) differentiate(probes_, example, at_probes_);
