@@ -167,7 +167,8 @@ def test_an_ordered_file_gives_its_own_loss_and_a_model_of_every_row(fit, estima
     if estimator is vn.OnlineClassifier:
         frame["y"] = frame.y > 0
     frame.to_csv("data.csv", index=False)
-    assert fit("data.csv --model m")["loss"] == fit("data.csv --no-shuffle")["loss"]
+    in_order = pytest.approx(fit("data.csv --no-shuffle")["loss"], rel=1e-12)
+    assert fit("data.csv --model m")["loss"] == in_order
     X, y = frame[list("abc")], frame.y
     assert vn.load("m").n_samples_seen_ == len(y)
     assert vn.load("m").score(X, y) > estimator().fit(X, y).score(X, y) - 0.01
