@@ -111,7 +111,8 @@ void Ensemble::grow(Index dimension, Index outputs) {
 
 void Ensemble::take_over(const Ensemble& narrow) {
   untouched_ = false;
-  experts_.take_over(narrow.experts_);
+  experts_ = narrow.experts_;
+  end_period();
   stored_.topRows(narrow.dimension_) = narrow.stored_.topRows(narrow.dimension_);
   Vector diagonal;
   const Matrix rows = narrow.matrix_->root(diagonal);

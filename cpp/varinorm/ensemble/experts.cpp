@@ -233,14 +233,6 @@ void Experts::grow(Index outputs) {
   resize_scratch();
 }
 
-void Experts::take_over(const Experts& other) {
-  const Lanes inverse_gains = inverse_gains_, inverse_rates = inverse_rates_;
-  *this = other;
-  inverse_gains_ = inverse_gains;
-  inverse_rates_ = inverse_rates;
-  end_period();
-}
-
 void Experts::merge(const Experts& other) {
   mixture_.forget(Lanes::Ones());
   judge_.mixture.forget(Lanes::Ones());

@@ -63,7 +63,6 @@ class Experts {
   void scale_regrets(double factor);
   void restart(double row_squares);
   void grow(Index outputs);
-  void take_over(const Experts& other);  // all but the gains
   void merge(const Experts& other);
   void transfer(const Archive& archive);
 

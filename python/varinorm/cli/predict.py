@@ -24,7 +24,6 @@ from varinorm.features.cells import is_plain_number
 from varinorm.features.table import TableEncoding
 from varinorm.model import saving
 from varinorm.model.model import Model
-from varinorm.model.training import MOST_SCORES
 from varinorm.readers.arrow import number_array, text_array
 from varinorm.readers.threads import read_ahead
 from varinorm.storage.files import replacing
@@ -49,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
             places = locate(encoding, reader)
             reader.wanted = {c.name: places[c.name] for c in encoding.columns if c.used}
         writer = _Writer(model, output)
-        step = max(256, MOST_SCORES // model.core.outputs)
+        step = model.rows_at_once
         bar = progress_bar(Path(files.data_name(args)).name, shown=bool(path))
         with bar as show, closing(read_ahead(reader.batches(), stop)) as batches:
             for batch in batches:

@@ -39,8 +39,8 @@ class Encoding:
     def from_description(cls, fields: dict[str, Any]) -> Self:
         return cls(**fields)
 
-    def observe(self, rows: RawRows) -> int:
-        """Gives features to whatever is new in these rows, and returns how many there are."""
+    def observe(self, rows: RawRows) -> None:
+        """Gives features to whatever is new in these rows."""
         raise NotImplementedError
 
     def read(self, rows: RawRows) -> Floats | SparseRows:

@@ -24,10 +24,9 @@ class IndexEncoding(Encoding):
     provisional: bool = False  # the features were learned from arrays, so the base is open
     kind: ClassVar[str] = "indices"
 
-    def observe(self, rows: RawRows) -> int:
+    def observe(self, rows: RawRows) -> None:
         assert rows.sparse is not None
         self.extend(rows.sparse)
-        return self.features
 
     def read(self, rows: RawRows) -> SparseRows:
         assert rows.sparse is not None

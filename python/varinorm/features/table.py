@@ -71,9 +71,8 @@ class TableEncoding(Encoding):
     def from_description(cls, fields: dict[str, Any]) -> TableEncoding:
         return cls(**{**fields, "columns": [ColumnEncoding(**c) for c in fields["columns"]]})
 
-    def observe(self, rows: RawRows) -> int:
+    def observe(self, rows: RawRows) -> None:
         self.extend(rows.columns)
-        return self.features
 
     def read(self, rows: RawRows) -> Floats | SparseRows:
         return self.encode(rows.columns, len(rows))

@@ -20,6 +20,7 @@ from varinorm.model.options import Options
 from varinorm.storage import files, pickles
 
 _BLOCK_CELLS = 1 << 19
+_MOST_SCORES = 1 << 20
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -52,6 +53,11 @@ class Model:
     def rows_given(self) -> int:
         """Those learned, and those screened out."""
         return self.core.rows + self.core.skipped
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many to score together, so that memory is bounded however many classes there are."""
+        return max(256, _MOST_SCORES // self.core.outputs)
 
     def grow(self, features: int, labels: Iterable[Any] = ()) -> None:
         """Makes room for that many features, and for those of the labels that are new."""
@@ -170,7 +176,7 @@ class Model:
 
     def classify(self, rows: Any) -> NDArray[np.intp]:
         """`choices` for these rows, in memory that does not grow with rows times classes."""
-        step = max(256, _BLOCK_CELLS // self.core.outputs)
+        step = self.rows_at_once
         if rows.shape[0] <= step:
             return self.choices(self.scores(rows))
         choices = []

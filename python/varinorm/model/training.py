@@ -8,7 +8,6 @@ from varinorm.features.arrays import Floats, SparseRows
 from varinorm.model.model import Model
 
 STEP_WORK = 2e9  # multiplications between two looks at the clock and at Ctrl-C
-MOST_SCORES = 1 << 20  # in one step, however many classes there are
 
 
 def learn_in_steps(
@@ -17,7 +16,7 @@ def learn_in_steps(
     """Gives the rows of each step, and their progressive scores."""
     core = model.core
     width = {"dense": core.features, "sketch": 8 * core.sketch}.get(core.form)
-    step = max(256, MOST_SCORES // core.outputs)
+    step = model.rows_at_once
     if width is not None:
         work = (core.features + 1) * (width + 8 * core.outputs)
         step = min(step, 256 * (1 + int(STEP_WORK / work) // 256))
