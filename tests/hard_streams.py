@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import varinorm as vn
-from model_streams import awkward_columns, losses, stream
+from model_streams import awkward_columns, fitted, losses, stream
 
 rng = np.random.default_rng
 CASES = {}
@@ -27,6 +27,11 @@ def squared_error(predictions, y):
 
 def progressive_error(X, y, start=0, **options):
     return squared_error(vn.OnlineRegressor(**options).progressive(X, y)[start:], y[start:])
+
+
+def error_after_a_shuffled_pass(X, y, rows):
+    order = np.random.RandomState(0).permutation(rows)
+    return squared_error(fitted(X[order], y[order]).scores(X[rows:])[:, 0], y[rows:])
 
 
 def off_by(value, truth):
@@ -197,19 +202,29 @@ def precise_signals():
         for random in map(rng, range(5)):
             X, plain = awkward_columns(kind, random, 2500)
             y = plain @ random.normal(size=plain.shape[1]) + 0.01 * random.normal(size=2500)
-            model = vn.OnlineRegressor().fit(X[:500], y[:500])
-            ratios.append(squared_error(model.predict(X[500:]), y[500:]) / 0.01**2)
+            ratios.append(error_after_a_shuffled_pass(X, y, 500) / 0.01**2)
     return float(np.exp(np.mean(np.log(ratios))))
+
+
+def spectra(rows, width, noise):
+    random = rng(0)
+    peaks = np.exp(-(((np.linspace(0, 1, width) - np.linspace(0.3, 0.7, 10)[:, None]) / 0.12) ** 2))
+    amounts = random.random((rows, 10))
+    return amounts @ peaks + noise * random.normal(size=(rows, width)), amounts[:, 4]
 
 
 @bounded_by(10)
 def smooth_spectra():
     """The unexplained share of the variance, in millionths."""
-    random = rng(0)
-    peaks = np.exp(-(((np.linspace(0, 1, 100) - np.linspace(0.3, 0.7, 10)[:, None]) / 0.12) ** 2))
-    amounts = random.random((600, 10))
-    X, y = amounts @ peaks + 1e-6 * random.normal(size=(600, 100)), amounts[:, 4]
-    return 1e6 * (1 - vn.OnlineRegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]))
+    X, y = spectra(600, 100, 1e-6)
+    return 1e6 * error_after_a_shuffled_pass(X, y, 300) / y[300:].var()
+
+
+@bounded_by(5)
+def spectra_with_few_rows():
+    """The unexplained share of the variance, in hundredths."""
+    X, y = spectra(450, 600, 1e-4)
+    return 100 * (1 - vn.OnlineRegressor().fit(X[:150], y[:150]).score(X[150:], y[150:]))
 
 
 @bounded_by(2)
@@ -235,9 +250,15 @@ def balanced_weights_with_few_positives():
     random = rng(0)
     X = random.normal(size=(60_000, 10))
     chances = expit(X @ np.full(10, 0.5) - 8.5)
-    model = vn.OnlineClassifier(class_weight="balanced").fit(X, random.random(60_000) < chances)
+    y = random.random(60_000) < chances
+    weights = np.where(y, 1 / y.mean(), 1)
+    models = (
+        vn.OnlineClassifier(class_weight="balanced").fit(X, y),
+        vn.OnlineClassifier().partial_fit(X, y, None, weights),
+    )
 
     def balanced_error(said):
         return np.average(~said, weights=chances) + np.average(said, weights=1 - chances)
 
-    return balanced_error(model.predict(X)) / balanced_error(chances > chances.mean()) - 0.1
+    worst = max(balanced_error(model.predict(X)) for model in models)
+    return worst / balanced_error(chances > chances.mean()) - 0.1

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import log_loss
 
 import varinorm as vn
-from varinorm.cli import main, training
+from varinorm.cli import main, refit, training
 from varinorm.readers import batches, source
 
 COMMAND = [sys.executable, "-m", "varinorm"]
@@ -121,7 +122,11 @@ def test_every_format_learns_as_the_estimator_does(fit, predict, name):
     facts = fit(f"{name} --model m")
     assert (facts["task"], facts["features"], facts["classes"]) == ("classification", 3, [0, 1])
     assert facts["loss"] == pytest.approx(log_loss(y, model.progressive(X, y)))
+    assert fit(f"{name} --model once --passes 1")["saved_loss"] is None
+    np.testing.assert_allclose(vn.load("once").predict_proba(X), model.predict_proba(X), atol=1e-8)
+    model.fit(X, y)
     np.testing.assert_allclose(vn.load("m").predict_proba(X), model.predict_proba(X), atol=1e-8)
+    assert facts["saved_loss"] == pytest.approx(log_loss(y, model.predict_proba(X)))
     model.save("from-python")
     for saved in ("m", "from-python"):
         written = predict(f"{saved} {name}")
@@ -140,12 +145,42 @@ def test_a_file_sorted_by_class_is_shuffled(fit):
     assert not fit("sorted.csv --no-shuffle")["shuffled"]
 
 
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("options", ["", "--method ridge", "--class-weight balanced", "--shuffle"])
+def test_the_saved_model_is_the_estimators_and_is_the_one_described(run, fit, options):
+    frame = points(3_000, 3).sort_values("a").replace({"label": dict(enumerate("xyz"))})
+    frame.to_csv("data.csv", index=False)
+    X, y = frame[list("abc")], frame.label
+    facts, saved = fit(f"data.csv --model m {options}"), vn.load("m")
+    assert facts["saved_loss"] == pytest.approx(log_loss(y, saved.predict_proba(X)))
+    assert facts["saved_accuracy"] == pytest.approx(saved.score(X, y))
+    expected = clone(saved).fit(X, y).predict_proba(X)
+    assert facts["saved_loss"] == pytest.approx(log_loss(y, expected), rel=2e-3)
+    assert json.loads(run("inspect m --json"))["saved_loss"] == facts["saved_loss"]
+    assert f"{facts['saved_loss']:.4g}" in run("inspect m")
+
+
+@pytest.mark.parametrize("passes", [2, 5, 20])
+def test_passes_are_bounded(run, fit, monkeypatch, passes):
+    points(3_000).to_csv("data.csv", index=False)
+    best, kinds = fit("data.csv --model m")["saved_loss"], []
+
+    def counting(request, batches, sum_rows=refit._core.sum_rows):
+        kinds.append("points" in request)
+        return sum_rows(request, batches)
+
+    monkeypatch.setattr(refit._core, "sum_rows", counting)
+    assert fit(f"data.csv --model m --passes {passes}")["saved_loss"] < 1.03 * best
+    assert 0 < sum(kinds) < passes
+    assert "at least 1" in run("fit data.csv --passes 0", 1)
+
+
 def test_drift_is_followed_to_the_end_only_on_request(fit):
     frame = points(4_000)
     frame.to_csv("steady.csv", index=False)
     frame.loc[3_000:, "label"] = 1 - frame.label
     frame.to_csv("drifting.csv", index=False)
-    assert fit("steady.csv --model m")["second_pass_loss"] is None
+    assert fit("steady.csv --model m")["notes"] == []
     assert "--no-shuffle" in fit("drifting.csv --model m")["notes"][0]
     assert vn.load("m").score(frame, frame.label) > 0.7
     for options in ("--no-shuffle", "--resume m"):
@@ -175,17 +210,16 @@ def test_an_ordered_file_gives_its_own_loss_and_a_model_of_every_row(fit, estima
 
 
 @pytest.mark.usefixtures("small_batches")
-def test_ctrl_c_in_the_second_pass_keeps_the_first(run, fit, monkeypatch):
+def test_ctrl_c_in_a_further_pass_keeps_the_first(run, fit, monkeypatch):
     by_region().to_csv("data.csv", index=False)
     table = pd.read_csv("data.csv")
     first = vn.OnlineRegressor().partial_fit(table.iloc[:, :-1], table.iloc[:, -1])
 
-    def interrupting(batches, *_):
-        yield next(batches)
+    def interrupting(*arguments, sum_rows=refit._core.sum_rows):
         signal.raise_signal(signal.SIGINT)
-        yield from batches
+        return sum_rows(*arguments)
 
-    monkeypatch.setattr(training, "shuffled", interrupting)
+    monkeypatch.setattr(refit._core, "sum_rows", interrupting)
     assert "(interrupted)" in json.loads(run("fit data.csv --model m --json", 130))["notes"][0]
     np.testing.assert_allclose(vn.load("m").coef_, first.coef_, atol=1e-9)
 
@@ -238,7 +272,7 @@ def test_a_libsvm_file_may_widen_late_to_a_million_features(fit):
     X = scipy.sparse.csr_matrix(X)
     dump_svmlight_file(X, frame.label, "wide")
     facts = fit("wide --model m")
-    assert (facts["features"], facts["form"]) == (1_000_000, "diagonal")
+    assert (facts["features"], facts["form"]) == (1_000_000, "dense")
     model = vn.load("m")
     assert model.score(X, frame.label) > 0.95
     np.testing.assert_allclose(model.decision_function(X), X @ model.coef_[0] + model.intercept_)
@@ -249,8 +283,8 @@ def test_resuming_on_more_data_equals_one_run(run, fit):
     frame.to_csv("whole.csv", index=False)
     frame[:1_200].to_csv("first.csv", index=False)
     frame[1_200:].iloc[:, ::-1].to_csv("second.csv", index=False)
-    fit("whole.csv --model whole")
-    fit("first.csv --model m")
+    fit("whole.csv --model whole --passes 1")
+    fit("first.csv --model m --passes 1")
     facts = fit("second.csv --resume m --model m")
     assert (facts["rows"], facts["total_rows"]) == (800, 2_000)
     np.testing.assert_allclose(vn.load("m").coef_, vn.load("whole").coef_, rtol=1e-7)

@@ -5,7 +5,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from distributed import Client, LocalCluster
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss, mean_squared_error
 
@@ -60,6 +62,72 @@ def test_models_that_differ_are_refused():
         vn.merge([])
     with pytest.raises(NotFittedError):
         vn.merge([model, kind()])
+
+
+def by_year(empty):
+    random = np.random.default_rng(0)
+    x, year = random.normal(size=4_000), 2020.0 + np.arange(4_000) // 1_000
+    X = scipy.sparse.hstack([np.c_[x, year], scipy.sparse.csr_array((4_000, empty))], format="csr")
+    return X, x + 2 * (year - 2020) + 0.3 * random.normal(size=4_000)
+
+
+def merged_quarters(model, X, y):
+    return vn.merge(clone(model).fit(X[part], y[part]) for part in np.split(np.arange(len(y)), 4))
+
+
+@pytest.mark.parametrize("empty", [0, 20_000])
+@pytest.mark.parametrize("by_target", [False, True])
+def test_least_squares_merges_exactly_whatever_the_shards_hold(empty, by_target):
+    X, y = by_year(empty)
+    order = np.argsort(y) if by_target else np.arange(len(y))
+    merged = merged_quarters(vn.OnlineRegressor(), X[order], y[order])
+    np.testing.assert_allclose(
+        merged.predict(X), vn.OnlineRegressor().fit(X, y).predict(X), atol=0.01
+    )
+
+
+def test_shards_that_disagree_are_refused():
+    X, y = by_year(0)
+    X, order = X.toarray(), np.argsort(y)
+    noisy = X[:, 0] + np.random.default_rng(1).normal(size=len(y))
+    for model, rows, targets, cause in [
+        (vn.OnlineRegressor(norm="diagonal"), X, y, "feature 1 has other values"),
+        (vn.OnlineRegressor("absolute"), X[order, :1], y[order], "coefficients differ"),
+        (
+            vn.OnlineClassifier(),
+            X,
+            noisy > X[:, 1] - 2021,
+            "different shares",
+        ),
+        (vn.OnlineClassifier(), X[:, :1], (noisy > 0) == (X[:, 1] % 2 == 0), "coefficients differ"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            merged_quarters(model, rows, targets)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "ridge"}, {"norm": "diagonal"}, {"weighted": 1}]
+)
+def test_dask_gives_the_loss_of_fit_on_sorted_partitions(classes, options):
+    kind, X, y = problem(classes, n=9_000)
+    if "weighted" in options:
+        options = {"class_weight": "balanced"} if classes else {"loss": "huber"}
+    order = np.argsort(y[:3_000], kind="stable")
+    parts = (1, 499, 1_500, 1_000)
+    rows, targets = da.from_array(X[order], (parts, 6)), da.from_array(y[order], (parts,))
+    model = varinorm.dask.fit(kind(**options), rows, targets)
+    expected = loss(kind(**options).fit(X[:3_000], y[:3_000]), X[3_000:], y[3_000:])
+    assert loss(model, X[3_000:], y[3_000:]) == pytest.approx(expected, rel=2e-3)
+    assert model.partial_fit(X[3_000:], y[3_000:]).n_samples_seen_ == 9_000
+
+
+def test_dask_merges_the_papers_learner():
+    kind, X, y = problem(2, n=6_000)
+    model = varinorm.dask.fit(
+        kind(method="betting"), da.from_array(X, (2_000, 6)), da.from_array(y, 2_000)
+    )
+    assert loss(model, X, y) < 1.1 * loss(kind(method="betting").fit(X, y), X, y)
 
 
 def test_a_dask_frame_with_an_empty_partition_and_one_that_lacks_a_class():

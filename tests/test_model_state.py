@@ -17,11 +17,10 @@ def widened(X, width):
 
 
 @pytest.mark.parametrize(
-    ("width", "form", "sketch"),
-    [(0, "dense", 0), (4096, "dense", 0), (4097, "sketch", 64), (16385, "diagonal", 0)],
+    ("width", "form", "sketch"), [(5, "dense", 0), (4097, "sketch", 64), (16385, "diagonal", 0)]
 )
-def test_the_width_alone_chooses_the_form(width, form, sketch):
-    model = new_model(width)
+def test_the_width_chooses_the_form_of_the_papers_learner(width, form, sketch):
+    model = new_model(width, method="betting")
     assert (model.form, model.sketch) == (form, sketch)
 
 

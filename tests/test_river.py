@@ -69,7 +69,8 @@ def test_a_clone_with_attributes_takes_new_classes():
 
 def test_its_memory_includes_the_matrix():
     model = river.OnlineRegressor()
-    model.learn_one(dict.fromkeys(range(600), 1.0), 1.0)
+    for value in range(3):
+        model.learn_one(dict.fromkeys(range(600), value), 1.0)
     assert model._raw_memory_usage > 8 * 600**2 / 2
 
 

@@ -1,77 +1,82 @@
 #include "bindings/models.h"
 
+#include <numeric>
+
+#include "bindings/labelled.h"
 #include "bindings/module.h"
+#include "bindings/passes.h"
+#include "varinorm/models/online_model.h"
 
 namespace varinorm::bindings {
 namespace {
 
-// A 1-D array, read in place if it has the right type already. None gives no values.
-template <class Value>
-class PythonColumn {
- public:
-  PythonColumn(py::handle source, const char* name) {
-    if (source.is_none()) return;
-    if (PyList_CheckExact(source.ptr()) && from_list(source)) return;
-    const bool in_place = Typed::check_(source);
-    const auto array = in_place ? py::reinterpret_borrow<Typed>(source) : Typed::ensure(source);
-    if (!array || array.ndim() != 1) {
-      throw py::value_error(message(name, " must be a 1-D array of real numbers"));
-    }
-    values_.emplace(array.data(), array.size());
-    owner_ = array;
-  }
-
-  const std::optional<std::span<const Value>>& values() const { return values_; }
-
- private:
-  using Typed = py::array_t<Value, py::array::c_style>;
-
-  // A few class indices are not worth an array. False unless they are all plain integers.
-  bool from_list(py::handle list) {
-    for (const py::handle item : py::reinterpret_borrow<py::list>(list)) {
-      if (!PyLong_CheckExact(item.ptr())) return false;
-      copies_.push_back(item.cast<Value>());
-    }
-    values_.emplace(copies_);
-    return true;
-  }
-
-  std::vector<Value> copies_;
-  py::object owner_;
-  std::optional<std::span<const Value>> values_;
-};
-
 py::object learn(GuardedModel& self, py::handle x, py::handle y, py::handle weights,
                  py::handle order, bool progressive, bool shuffled) {
-  const PythonRows rows(x, "X");
-  const PythonColumn<double> targets(y, "y"), row_weights(weights, "sample_weight");
+  const PythonLabelledRows given(x, y, weights);
   const PythonColumn<std::int64_t> row_order(order, "order");
-  if (!targets.values()) throw py::value_error("y must be a 1-D array of real numbers");
+  LabelledRows input = *given;
+  input.order = row_order.values();
+  input.shuffled = shuffled;
   Matrix scores;
-  const double flops = 40 * rows.entries() + static_cast<double>(rows->count()) * self.row_flops;
-  self.guard.run(flops, [&](const InterruptCheck& check) {
-    if (progressive) scores.setZero(rows->count(), self.core.outputs());
-    self.core.learn({*rows, *targets.values(), row_weights.values(), row_order.values(),
-                     scores.data(), shuffled},
-                    check);
+  const double flops =
+      40 * given.entries() + static_cast<double>(input.rows.count()) * self.row_flops;
+  self.guard.run(flops + progressive * self.read_flops, [&](const InterruptCheck& check) {
+    if (progressive) scores.setZero(input.rows.count(), self.core.outputs());
+    input.scores = scores.data();
+    self.core.learn(input, check);
+    self.note_shape();
   });
   return progressive ? py::object(adopt_matrix(std::move(scores))) : py::none();
 }
 
+OnlineModel& converging(GuardedModel& self) {
+  if (!self.core.options().mixes()) throw py::value_error("this method has no batch fit");
+  return static_cast<OnlineModel&>(self.core);
+}
+
+void fit(GuardedModel& self, py::handle x, py::handle y, py::handle weights, Index seed) {
+  const PythonLabelledRows given(x, y, weights);
+  const LabelledRows input = *given;
+  OnlineModel& model = converging(self);
+  self.guard.run(1000 * given.entries(), [&](const InterruptCheck& check) {
+    HeldRows shards(input, check);
+    model.fit(shards, {.seed = seed, .start = {}}, check);
+    self.note_shape();
+  });
+}
+
+void fit_passes(GuardedModel& self, const py::function& measure, Index seed, Index passes,
+                py::handle start) {
+  const FitOptions options{seed, passes > 0 ? passes : FitOptions::kManyPasses,
+                           start.is_none() ? Matrix() : to_matrix(start, "start")};
+  OnlineModel& model = converging(self);
+  self.guard.run(INFINITY, [&](const InterruptCheck& check) {
+    RowsElsewhere shards(measure);
+    model.fit(shards, options, check);
+    self.note_shape();
+  });
+}
+
 Array scores(GuardedModel& self, py::handle x) {
   const PythonRows rows(x, "X");
-  Matrix scores = self.guard.run(4 * rows.entries(), [&](const InterruptCheck& check) {
-    return self.core.scores(*rows, rows.entries(), check);
-  });
+  Matrix scores = self.guard.run(
+      4 * rows.entries() + self.read_flops,
+      [&](const InterruptCheck& check) { return self.core.scores(*rows, rows.entries(), check); });
   return scores.rows() == 1 ? to_array_2d(scores) : adopt_matrix(std::move(scores));
 }
 
 // Through a copy, so that no two locks are ever held at once and `other` may be `self`.
-void merge(GuardedModel& self, GuardedModel& other) {
+void merge(GuardedModel& self, GuardedModel& other, py::handle classes) {
+  const PythonColumn<std::int64_t> given(classes, "classes");
   const double flops = std::pow(self.row_flops, 1.5);
   const auto copy =
       other.guard.run(flops, [&](const InterruptCheck&) { return other.core.copy(); });
-  self.guard.run(flops, [&](const InterruptCheck&) { self.core.merge(*copy); });
+  std::vector<std::int64_t> same(copy->classes());
+  std::iota(same.begin(), same.end(), 0);
+  self.guard.run(flops, [&](const InterruptCheck&) {
+    self.core.merge(*copy, given.values().value_or(same));
+    self.note_shape();
+  });
 }
 
 std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string loss,
@@ -81,7 +86,8 @@ std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string lo
   ModelOptions options{std::move(loss), parameter,     std::move(norm),   sketch,
                        nullptr,         fit_intercept, std::move(method), horizon};
   // These come before a set is made of that size.
-  require_room(options, layout_for(options, features), features, 1);
+  if (!options.solves() || features < 0)
+    require_room(options, layout_for(options, features, 0), features, 1);
   if (domain && features == 0) throw py::value_error("features must be at least 1 with a domain");
   if (domain) options.domain = domain->for_dimension(features);
   return std::make_unique<GuardedModel>(features, classes, std::move(options));
@@ -108,27 +114,41 @@ void register_models(py::module_& module) {
            arg("horizon") = 0)
       .def("learn", &learn, arg("X"), arg("y"), arg("weights") = py::none(),
            arg("order") = py::none(), arg("progressive") = false, arg("shuffled") = false)
+      .def("fit", &fit, arg("X"), arg("y"), arg("weights") = py::none(), arg("seed") = 0)
+      .def("fit_passes", &fit_passes, arg("measure"), arg("seed") = 0, arg("passes") = 0,
+           arg("start") = py::none())
+      .def_property_readonly("converges",
+                             [](GuardedModel& self) { return self.core.options().mixes(); })
+      .def_property_readonly("absent_class", locked([](LinearModel& model) {
+                               const auto* online = dynamic_cast<OnlineModel*>(&model);
+                               return online ? online->absent_class().value_or(-1) : -1;
+                             }))
       .def("scores", &scores, arg("X"))
       .def_property_readonly(
           "coef",
           [](GuardedModel& self) {
-            return to_array_2d(self.guard.run([&] { return self.core.coefficients(); }));
+            return to_array_2d(self.guard.run(self.read_flops, [&](const InterruptCheck& check) {
+              return self.core.coefficients(check);
+            }));
           })
       .def_property_readonly(
           "intercept",
           [](GuardedModel& self) {
-            return to_array(self.guard.run([&] { return self.core.intercepts(); }));
+            return to_array(self.guard.run(self.read_flops, [&](const InterruptCheck& check) {
+              return self.core.intercepts(check);
+            }));
           })
       .def_property_readonly("rows", locked(std::mem_fn(&LinearModel::rows)))
       .def_property_readonly("skipped", locked(std::mem_fn(&LinearModel::skipped)))
       .def_property_readonly("features", locked(std::mem_fn(&LinearModel::features)))
       .def_property_readonly("classes", locked(std::mem_fn(&LinearModel::classes)))
       .def_property_readonly("outputs", locked(std::mem_fn(&LinearModel::outputs)))
-      .def_property_readonly("form",
-                             locked([](LinearModel& model) { return layout_name(model.layout()); }))
-      .def_property_readonly("sketch", locked([](LinearModel& model) {
-                               return sketch_size(model.options(), model.layout());
-                             }))
+      .def_property_readonly(
+          "form", locked([](LinearModel& model) { return layout_name(model.shape().layout); }))
+      .def_property_readonly("sketch",
+                             locked([](LinearModel& model) { return model.shape().sketch; }))
+      .def_property_readonly("block",
+                             locked([](LinearModel& model) { return model.shape().block; }))
       .def(
           "grow",
           [](GuardedModel& self, Index features, Index classes) {
@@ -138,8 +158,11 @@ void register_models(py::module_& module) {
             });
           },
           arg("features"), arg("classes"))
-      .def("__sizeof__", [](GuardedModel& self) { return static_cast<std::size_t>(self.bytes); })
-      .def("merge", &merge, arg("other"))
+      .def("__sizeof__", locked([](LinearModel& model) {
+             return static_cast<std::size_t>(8 * state_doubles(model.options(), model.shape(),
+                                                               model.features(), model.outputs()));
+           }))
+      .def("merge", &merge, arg("other"), arg("classes") = py::none())
       .def("state", [](GuardedModel& self) { return self.guard.export_state(self.core); })
       .def(
           "restore",

@@ -11,6 +11,7 @@ PYBIND11_MODULE(VARINORM_MODULE, module) {
   register_learners(module);
   register_domains(module);
   register_models(module);
+  register_passes(module);
   register_libsvm(module);
   register_named_rows(module);
 }

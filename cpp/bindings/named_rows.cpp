@@ -71,6 +71,7 @@ bool learn_named(GuardedModel& model, const py::dict& x, const py::dict& places,
   model.guard.run(model.row_flops, [&](const InterruptCheck&) {
     const Rows rows = row.rows(model.core.features());
     model.core.learn({rows, {&target, 1}, std::span<const double>(&weight, 1), std::nullopt});
+    model.note_shape();
   });
   return true;
 }

@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from varinorm.merging import Estimator, merge
+from varinorm import _core
+from varinorm.estimators.classes import grown_labels, labels_of
+from varinorm.estimators.inputs import checked_weights, column_labels, first_rows
+from varinorm.features.arrays import Floats
+from varinorm.features.encoding import ArrayEncoding
+from varinorm.merging import Estimator
+from varinorm.model.blocks import in_blocks
+from varinorm.model.merging import merge_models
+from varinorm.model.model import Model
 
 try:
-    from dask.base import is_dask_collection
+    from dask.base import compute, get_scheduler, is_dask_collection, persist
     from dask.delayed import delayed
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
@@ -20,31 +34,140 @@ except ModuleNotFoundError as error:
 FAN_IN = 4
 
 
+class _Facts(NamedTuple):
+    """What a partition holds. Its targets are indices into its own labels, if it has any."""
+
+    names: list[Any] | None
+    width: int
+    labels: Any
+    totals: Floats  # the weight of each label, or of all rows
+
+
+class _Part(NamedTuple):
+    stored: Any  # its rows, targets and weights, or the file that holds them
+    classes: Floats | None  # for each of its labels
+    factors: Floats | None  # of the weights, likewise
+
+    def read(self) -> tuple[Any, Any, Any]:
+        stored = self.stored
+        rows, y, weights = pickle.loads(stored.read_bytes()) if isinstance(stored, Path) else stored
+        if self.factors is not None:
+            weights = self.factors[y] * (1 if weights is None else weights)
+        return rows, y if self.classes is None else self.classes[y], weights
+
+
 def fit(
     model: Estimator, X: Any, y: Any, *, sample_weight: Any = None, classes: Any = None
 ) -> Estimator:
-    """Fits a clone of `model` to each partition, and merges them in a tree.
+    """As `model.fit`, however the rows are partitioned or sorted. Returns `model`.
 
-    `model` takes the merged state and is returned. Partitions should be alike, as they are in
-    shuffled data. Without `classes`, a classifier first makes a pass over `y` to find them.
+    The partitions are computed once, and kept for the passes: by a cluster's workers, or else in
+    temporary files. A model that stays one online pass learns each partition, and they are merged.
     """
     shards = _aligned([data for data in (X, y, sample_weight) if data is not None])
-    named = classes is not None
-    if is_classifier(model) and not named:
-        found = delayed(np.concatenate)([delayed(np.unique)(shard[1]) for shard in shards])
-        classes = np.unique(found.compute())
-    # Every task makes a new model, so the scheduler may repeat one after losing a worker.
-    fit_shard = delayed(_fit_shard)
-    level = [fit_shard(clone(model), classes, shard) for shard in shards]
-    while len(level) > 1:
-        level = [delayed(_merge)(level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
-    if (merged := level[0].compute()) is None:
-        raise ValueError("there are no rows to learn")
-    merged._model.options = model._options()  # with the caller's own domain, not a copy
-    if merged._model.labels is not None:
-        merged._model.labels.fixed = named
-    model._model = merged._model
+    with _kept(clone(model), shards) as kept:
+        facts = compute(*(shard[0] for shard in kept))
+        stored = [shard[1] for shard, one in zip(kept, facts, strict=True) if one is not None]
+        facts = [one for one in facts if one is not None]
+        if not any(one.totals.any() for one in facts):
+            raise ValueError("there are no rows to learn")
+        fitted = _new_model(model, facts, classes)
+        parts = [
+            delayed(_Part)(place, *coding)
+            for place, coding in zip(stored, _codings(fitted, facts), strict=True)
+        ]
+        if model.shuffle and fitted.core.converges:
+            fitted.core.fit_passes(lambda request: _sum(request, parts), model._seed())
+        else:
+            blank = delayed(fitted, traverse=False)
+            seed = model._seed() if model.shuffle else None
+            learned = [delayed(_learn)(blank, part, seed) for part in parts]
+            fitted.core = _in_a_tree(merge_models, learned).core
+    model._model = fitted
     return model
+
+
+def _in_a_tree(join: Callable[..., Any], level: list[Any], *leading: Any) -> Any:
+    while len(level) > 1:
+        groups = (level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN))
+        level = [delayed(join)(*leading, group) for group in groups]
+    return level[0].compute()
+
+
+def _sum(request: dict[str, Floats], parts: list[Any]) -> Any:
+    sent = delayed(request, traverse=False)
+    sums = [delayed(_sum_part)(sent, part, number) for number, part in enumerate(parts)]
+    return _in_a_tree(_join_sums, sums, sent)
+
+
+def _sum_part(request: dict[str, Floats], part: _Part, number: int) -> dict[str, Floats]:
+    return _core.sum_rows(request, in_blocks(*part.read()), number)
+
+
+def _join_sums(request: dict[str, Floats], sums: list[dict[str, Floats]]) -> dict[str, Floats]:
+    return _core.join_sums(request, sums)
+
+
+def _learn(blank: Model, part: _Part, seed: int | None) -> Model:
+    """Makes a new model, so that the scheduler may repeat it after losing a worker."""
+    model = copy.deepcopy(blank)
+    rows, y, weights = part.read()
+    order = None if seed is None else np.random.default_rng(seed).permutation(len(y))
+    model.core.learn(rows, y, weights, order, shuffled=seed is not None)
+    return model
+
+
+def _new_model(estimator: Any, facts: list[_Facts], classes: Any) -> Model:
+    first = facts[0]
+    for one in facts:
+        if (one.names, one.width) != (first.names, first.width):
+            raise ValueError("the partitions of X differ in their columns")
+    found = np.concatenate([one.labels for one in facts]) if is_classifier(estimator) else None
+    labels = estimator._first_labels(found, None, classes, True)
+    return Model(estimator._options(), first.width, labels, ArrayEncoding(first.names))
+
+
+def _codings(model: Model, facts: list[_Facts]) -> list[tuple[Any, Any]]:
+    """The classes and factors of each partition. Classes are balanced over all of them."""
+    if model.labels is None:
+        return [(None, None)] * len(facts)
+    classes = [np.array(grown_labels(model.labels, f.labels, f.totals)[1], np.intp) for f in facts]
+    if model.options.class_weight is None:
+        return [(own.astype(float), None) for own in classes]
+    totals = np.concatenate([f.totals for f in facts])
+    model.class_totals = np.bincount(np.concatenate(classes), totals, model.core.classes)
+    factors = model.class_factors()
+    return [(own.astype(float), factors[own]) for own in classes]
+
+
+@contextmanager
+def _kept(estimator: Any, shards: list[Any]) -> Iterator[Any]:
+    """For each shard, its facts and where it is stored."""
+    on_cluster = hasattr(getattr(get_scheduler(), "__self__", None), "scheduler")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [None if on_cluster else Path(folder, str(i)) for i in range(len(shards))]
+        yield persist(*map(delayed(_keep), [estimator] * len(shards), shards, paths))
+
+
+def _keep(estimator: Any, shard: tuple[Any, ...], path: Path | None) -> tuple[_Facts | None, Any]:
+    if (count := shard[0].shape[0]) == 0:
+        return None, None
+    rows, y = first_rows(estimator, shard[0]), estimator._checked_targets(shard[1], count)
+    weights = checked_weights(shard[2], count) if len(shard) > 2 else None
+    labels, codes = None, np.zeros(count, np.intp)
+    if is_classifier(estimator):
+        own = labels_of(y, weights)
+        if (encoded := own.encode(y)) is None:
+            encoded = grown_labels(own, y, weights)[1]
+        labels, y = own.array(), (codes := np.asarray(encoded, np.intp))
+        if not len(labels):
+            return None, None
+    totals = np.bincount(codes, weights, 1 if labels is None else len(labels))
+    facts = _Facts(column_labels(shard[0]), rows.shape[1], labels, totals)
+    stored = rows, np.asarray(y, np.float64) if labels is None else y, weights
+    if path is not None:
+        path.write_bytes(pickle.dumps(stored, pickle.HIGHEST_PROTOCOL))
+    return facts, path or stored
 
 
 def _aligned(collections: list[Any]) -> list[Any]:
@@ -79,16 +202,3 @@ def _boxed(*parts: Any) -> Any:
     import pandas as pd
 
     return pd.Series([parts], dtype=object)
-
-
-def _fit_shard(model: Any, classes: Any, shard: tuple[Any, ...]) -> Any:
-    X, y, weights = shard[0], shard[1], shard[2] if len(shard) > 2 else None
-    if X.shape[0] == 0 or (weights is not None and not np.any(weights)):
-        return None
-    model._learn(None, X, y, weights, classes=classes, fitting=True)
-    return model
-
-
-def _merge(models: list[Any]) -> Any:
-    fitted = [model for model in models if model is not None]
-    return merge(fitted) if fitted else None

@@ -23,6 +23,7 @@ except ModuleNotFoundError as error:
 __all__ = ["OnlineClassifier", "OnlineRegressor"]
 
 _GROW_AHEAD_FROM = 1_000
+_SPARSE_FORMS = ("diagonal", "split")
 
 
 class _NamedFeatures:
@@ -50,7 +51,7 @@ class _NamedFeatures:
             # Sorted, so that the order of a dict's keys changes nothing.
             new = sorted(x.keys() - self._places.keys(), key=str)
             width, room = len(self._places) + len(new), self._model.core.features
-            if width > max(room, _GROW_AHEAD_FROM) and self._model.core.form == "diagonal":
+            if width > max(room, _GROW_AHEAD_FROM) and self._model.core.form in _SPARSE_FORMS:
                 width += width // 4  # growing costs O(features), where a row costs O(non-zeros)
             self._model.grow(max(width, room), labels)
             self._places.update({name: i for i, name in enumerate(new, len(self._places))})

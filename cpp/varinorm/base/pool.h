@@ -26,6 +26,12 @@ void parallel_for(Index count, const Task& task) {
       count, [](const void* context, Index i) { (*static_cast<const Task*>(context))(i); }, &task);
 }
 
+// An order for tasks whose work falls with their number: threads start from both ends, so the
+// small tasks go in the middle.
+constexpr Index interleaved(Index i, Index count) {
+  return 2 * i < count ? 2 * i : 2 * (count - i) - 1;
+}
+
 // Adds up task(first, size) over stretches of a vector. Every pass over a long vector is split this
 // way, so that each core keeps its stretches cached. A `heavy` task pays for threads sooner.
 template <class Task>

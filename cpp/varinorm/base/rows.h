@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "varinorm/base/types.h"
 
@@ -26,6 +27,11 @@ class Rows {
   Index entries(Index t) const {
     return sparse() ? starts_[first_ + t + 1] - starts_[first_ + t] : width_;
   }
+  double mean_entries() const {
+    if (!sparse() || count_ == 0) return static_cast<double>(width_);
+    return static_cast<double>(starts_[first_ + count_] - starts_[first_]) /
+           static_cast<double>(count_);
+  }
   bool sparse() const { return starts_ != nullptr; }
 
   Rows slice(Index first, Index count) const {
@@ -34,6 +40,9 @@ class Rows {
     part.count_ = count;
     return part;
   }
+
+  bool by_column() const { return !sparse() && width_ > 1 && strides_[0] == 1; }
+  Rows copied_to(Matrix& room) const;  // of such rows
 
   // Of dense rows only.
   Rows columns(Index first, Index width) const {
@@ -52,15 +61,33 @@ class Rows {
         visit(Index{columns_[k]}, doubles_[k]);
       }
     } else {
-      with_dense(t, [&](const auto& row) {
-        for (Index i = 0; i < width_; ++i) visit(i, row[i]);
+      with_cells(t, [&](const auto* cells, auto stride) {
+        for (Index i = 0, width = width_; i < width; ++i) visit(i, double{cells[i * stride]});
       });
     }
+  }
+
+  // Calls use(cells, stride) for dense row t. A stride of 1 is a constant, so that loops vectorise.
+  template <class Use>
+  void with_cells(Index t, Use&& use) const {
+    const auto with = [&](const auto* values) {
+      values += (first_ + t) * strides_[0];
+      strides_[1] == 1 ? use(values, std::integral_constant<Index, 1>()) : use(values, strides_[1]);
+    };
+    doubles_ ? with(doubles_) : with(floats_);
+  }
+
+  // The start of a dense row, which is all that a short one has.
+  void prefetch(Index t) const {
+    if (!sparse()) with_cells(t, [](const auto* cells, auto) { __builtin_prefetch(cells); });
   }
 
   void copy(Index t, double scale, VectorSpan out) const;    // out = scale * row t
   void add_to(Index t, double scale, VectorSpan out) const;  // out += scale * row t
   double dot(Index t, const VectorView& other) const;
+
+  // Of all the cells, in the order in which they lie. It may overflow, and a NaN shows in it.
+  double sum_of_squares() const;
 
   // The Euclidean length of row t, safe from overflow and underflow. A NaN or an infinity is an
   // error that gives `name`, the row and the column.

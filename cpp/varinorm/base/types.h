@@ -8,7 +8,9 @@ namespace varinorm {
 
 using Index = Eigen::Index;
 using Vector = Eigen::VectorXd;
-using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+template <class Scalar>
+using MatrixOf = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Matrix = MatrixOf<double>;
 
 // A view reads its data in place, and a span writes it.
 using VectorView = Eigen::Ref<const Vector>;

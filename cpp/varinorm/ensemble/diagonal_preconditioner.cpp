@@ -28,25 +28,47 @@ Vector DiagonalPreconditioner::entries() const {
 
 Index DiagonalPreconditioner::learn(Batch& batch, Index first, Experts& experts,
                                     MatrixSpan points) {
-  untouched_ = false;
-  experts.fix_gain(kGrower, uses(Heuristic::grower) ? kGrowthGain : 1e-9);
-  for (auto* scratch : {&scores_, &stale_scores_, &steps_})
-    scratch->resize(kExperts, experts.outputs());
-  ahead_ = {batch.row(first).data(), batch.entries.data() + batch.entries.size()};
-  for (Index i = 0; i < kPrefetched; ++i) prefetch_next(points);
+  experts.fix_gain(kGrower, kGrowthGain);
+  Rounds rounds(*this, batch, first, experts, points);
   Index t = first;
   do {
-    const Row row = batch.row(t);
-    const Lanes leverages = score(row, points);
-    const bool judged = snapshot_width_ > 0 && experts.rounds() >= experts.judged_from();
-    if (snapshot_width_ > 0) copy_for_snapshot(row, points);
-    if (judged) score_snapshot(row);
-    const double curvature =
-        experts.play(scores_.data(), judged ? stale_scores_.data() : nullptr, leverages,
-                     batch.examples[t], &batch.predictions(t, 0), steps_.data());
-    experts.theta_dual_squared += step(row, curvature, points);
+    rounds.play(batch.examples[t], &batch.predictions(t, 0), {});
   } while (++t < batch.count() && !experts.bettor_must_restart());
   return t - first;
+}
+
+DiagonalPreconditioner::Rounds::Rounds(DiagonalPreconditioner& matrix, const Batch& batch,
+                                       Index first, Experts& experts, MatrixSpan points)
+    : matrix_(matrix), batch_(batch), next_(first), experts_(experts), points_(points) {
+  matrix.untouched_ = false;
+  for (auto* scratch : {&matrix.scores_, &matrix.stale_scores_, &matrix.steps_})
+    scratch->resize(kExperts, experts.outputs());
+  matrix.ahead_ = {batch.row(first).data(), batch.entries.data() + batch.entries.size()};
+  for (Index i = 0; i < kPrefetched; ++i) matrix.prefetch_next(points);
+}
+
+double DiagonalPreconditioner::Rounds::play(const Example& example, double* prediction,
+                                            const Block& block) {
+  OutputLanes &scores = matrix_.scores_, &stale_scores = matrix_.stale_scores_;
+  OutputLanes& steps = matrix_.steps_;
+  const auto of_block = [&](auto* values) {
+    return Eigen::Map<const OutputLanes>(values, kExperts, scores.cols());
+  };
+  const Row row = batch_.row(next_++);
+  // Beside a block the lane keeps its tracker's gain there, and the direction makes up for it here.
+  const double growth = uses(Heuristic::grower) * kGrowthGain * experts_.inverse_gains()[kGrower];
+  const Lanes leverages = matrix_.score(row, points_, growth) + block.leverage;
+  if (block.scores) scores += of_block(block.scores);
+  const bool judged = matrix_.has_snapshot() && experts_.rounds() >= experts_.judged_from();
+  if (matrix_.has_snapshot()) matrix_.copy_for_snapshot(row, points_);
+  if (judged) matrix_.score_snapshot(row);
+  if (judged && block.stale) stale_scores += of_block(block.stale);
+  const double curvature = experts_.play(scores.data(), judged ? stale_scores.data() : nullptr,
+                                         leverages, example, prediction, steps.data());
+  experts_.theta_dual_squared += matrix_.step(row, curvature, points_);
+  for (Index k = 0; block.steps && k < steps.cols(); ++k)
+    line(block.steps + k * kExperts) = steps.col(k);
+  return curvature;
 }
 
 // One entry at a time, amid the arithmetic: a burst would wait for the memory.
@@ -58,7 +80,7 @@ inline void DiagonalPreconditioner::prefetch_next(const MatrixSpan& points) {
 }
 
 // Fills in the scores and directions, and returns the leverage for each lane.
-Lanes DiagonalPreconditioner::score(Row row, const MatrixSpan& points) {
+Lanes DiagonalPreconditioner::score(Row row, const MatrixSpan& points, double growth) {
   const Index size = std::ssize(row);
   if (values_.size() < size) {
     for (auto* scratch : {&values_, &sums_, &directions_, &growth_directions_})
@@ -70,7 +92,7 @@ Lanes DiagonalPreconditioner::score(Row row, const MatrixSpan& points) {
   }
   const auto values = values_.head(size);
   directions_.head(size) = values / (sums_.head(size) + ridge_);
-  growth_directions_.head(size) = values / (sums_.head(size) + ridge_).sqrt();
+  growth_directions_.head(size) = growth * values / (sums_.head(size) + ridge_).sqrt();
 
   double growth_leverage = 0;
   for (Index k = 0; k < scores_.cols(); ++k) {
@@ -169,12 +191,17 @@ void DiagonalPreconditioner::subtract_solved(std::span<const Index> coordinates,
   }
 }
 
-Matrix DiagonalPreconditioner::root(Vector& diagonal) const {
-  diagonal = entries();
-  return Matrix(0, dimension());
+void DiagonalPreconditioner::assign(const Curvature& whole) {
+  reset(ridge_, 0);
+  add_ridge(whole.whole_diagonal().array() - ridge_);
 }
 
-void DiagonalPreconditioner::reset(double ridge) {
+double DiagonalPreconditioner::exchange(Index coordinate, double entry) {
+  untouched_ = false;
+  return ridge_ + std::exchange(coordinates_[coordinate].sum, std::max(entry - ridge_, kTrace));
+}
+
+void DiagonalPreconditioner::reset(double ridge, Index) {
   if (!std::exchange(untouched_, true)) std::ranges::fill(coordinates_, Coordinate{});
   ridge_ = ridge;
 }

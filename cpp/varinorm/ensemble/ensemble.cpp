@@ -14,18 +14,19 @@ Ensemble::Ensemble(Experts experts, std::unique_ptr<Preconditioner> matrix, Ridg
       ridge_(std::move(ridge)),
       stored_(0, experts_.outputs() * kExperts) {
   grow(dimension, experts_.outputs());
-  restart(1);
+  restart(1, 0);
 }
 
 Index Ensemble::begin_batch(bool shuffled) {
+  settle();
   const Index rounds = experts_.rounds();
-  Index end = RidgePrior::next_review(rounds, dimension_);
+  Index end = RidgePrior::next_review(rounds);
   if (shuffled || !experts_.has_judge()) {
     end_period();
   } else {
     if (rounds >= experts_.judged_until()) {
-      experts_.begin_period(matrix_->whole_block());
       matrix_->snapshot(points());
+      experts_.begin_period(matrix_->whole_block());
     }
     end = std::min(end, experts_.judged_until());
   }
@@ -39,10 +40,14 @@ void Ensemble::end_period() {
 
 void Ensemble::learn(Batch& batch) {
   untouched_ = false;
-  const Index review = RidgePrior::next_review(experts_.rounds(), dimension_);
+  const Index review = RidgePrior::next_review(experts_.rounds());
   for (Index done = 0; done < batch.count();) {
     done += matrix_->learn(batch, done, experts_, points());
     if (experts_.bettor_must_restart()) restart_bettor();
+  }
+  if (matrix_->regroup()) {
+    restart_bettor();
+    end_period();
   }
   if (experts_.rounds() == review) review_ridge();
   if (batch.examples[0].shuffled) experts_.adopt_next_row_weights();
@@ -58,13 +63,18 @@ void Ensemble::review_ridge() {
 }
 
 void Ensemble::restart_bettor() {
-  for (Index k = kBettor; k < stored_.cols(); k += kExperts) points().col(k).setZero();
+  const auto used = matrix_->used();
+  for (Index k = kBettor; k < stored_.cols(); k += kExperts) {
+    if (used.empty()) points().col(k).setZero();
+    for (const Index i : used) stored_(i, k) = 0;
+  }
   experts_.restart_bettor();
   matrix_->leaders_replaced(points());
 }
 
 // Dividing the weights by r^2 is dividing the rows and their scores by r.
 void Ensemble::rescale(const UnitChanges& changes) {
+  settle();
   if (!changes.columns.empty()) ridge_.follow_units(changes.columns, *matrix_, experts_, points());
   if (changes.target == 1 && changes.weight == 1) return;
   const double root = std::min(std::sqrt(changes.weight), UnitChange::kForget);
@@ -86,15 +96,60 @@ Vector Ensemble::point(const Blend& blend, Index output, double constant) const 
   return point;
 }
 
-void Ensemble::restart(double row_squares) {
+void Ensemble::restart(double row_squares, Index often) {
+  unsettled_.reset();
+  const bool touched = !std::exchange(untouched_, true);
+  for (Index i = 0; touched && i < dimension_; ++i) {
+    if (matrix_->in_use(i)) stored_.row(i).setZero();
+  }
   experts_.restart(row_squares);
   ridge_.restart(row_squares, experts_.family());
-  matrix_->reset(ridge_.first());
-  if (!std::exchange(untouched_, true)) points().setZero();
+  matrix_->reset(ridge_.first(), often);
   end_period();
 }
 
+void Ensemble::start_at(Solution solution) {
+  untouched_ = false;
+  for (Index j = 0; j < solution.points.rows(); ++j) {
+    for (Index k = 0; k < solution.points.cols(); ++k) {
+      simd::line(&stored_(solution.coordinates[j], k * kExperts)) =
+          solution.points(j, k) * stepping_lanes();
+    }
+  }
+  // Outside a block, M's diagonal has the first ridge.
+  const auto& members = solution.curvature.members;
+  std::vector<Index> in_block;
+  for (const Index j : members) in_block.push_back(solution.coordinates[j]);
+  if (matrix_->layout() != Layout::kDiagonal) ridge_.set(in_block, solution.ridges(members));
+  experts_.resume(solution.summary);
+  unsettled_ = std::move(solution);
+  if (matrix_->sparse()) settle();  // whose shape depends on it
+}
+
+void Ensemble::settle() {
+  if (!unsettled_) return;
+  Solution solution = *std::exchange(unsettled_, std::nullopt);
+  assign_matrix(std::move(solution.curvature), solution.coordinates);
+  if (solution.normals.size() == 0) return;
+  // The experts stay free, at the point whose projection is the solution.
+  Matrix forces(solution.normals.rows(), stored_.cols());
+  for (Index k = 0; k < solution.normals.cols(); ++k)
+    forces.middleCols<kExperts>(k * kExperts) =
+        -solution.normals.col(k) * stepping_lanes().matrix().transpose();
+  matrix_->subtract_solved(solution.coordinates, forces, points());
+}
+
+// The curvature covers only these coordinates.
+void Ensemble::assign_matrix(Curvature curvature, std::span<const Index> coordinates) {
+  Vector diagonal = Vector::Constant(dimension_, ridge_.first());
+  diagonal(coordinates) = curvature.diagonal;
+  curvature.diagonal = std::move(diagonal);
+  for (Index& member : curvature.members) member = coordinates[member];
+  matrix_->assign(curvature);
+}
+
 void Ensemble::grow(Index dimension, Index outputs) {
+  settle();
   if (outputs != experts_.outputs()) end_period();
   matrix_->grow(dimension, outputs, ridge_.first());
   const Index old_dimension = std::exchange(dimension_, dimension);
@@ -109,31 +164,26 @@ void Ensemble::grow(Index dimension, Index outputs) {
   experts_.grow(outputs);
 }
 
-void Ensemble::take_over(const Ensemble& narrow) {
+void Ensemble::take_over(Ensemble& narrow, Index often) {
+  narrow.settle();
   untouched_ = false;
   experts_ = narrow.experts_;
-  end_period();
+  ridge_ = narrow.ridge_;
+  matrix_->reset(ridge_.first(), often);
   stored_.topRows(narrow.dimension_) = narrow.stored_.topRows(narrow.dimension_);
-  Vector diagonal;
-  const Matrix rows = narrow.matrix_->root(diagonal);
-  diagonal += rows.colwise().squaredNorm().transpose() - narrow.ridge_.all(narrow.dimension_);
-  diagonal.conservativeResizeLike(Vector::Zero(dimension_));
-  matrix_->add_ridge(
-      diagonal.cwiseMax(std::numeric_limits<double>::min())
-          .cwiseProduct((points().array() != 0).rowwise().any().cast<double>().matrix()));
-  matrix_->leaders_replaced(points());
-  experts_.theta_dual_squared = 0;
-  for (Index k = kBettor; k < stored_.cols(); k += kExperts)
-    experts_.theta_dual_squared += matrix_->squared(points().col(k));
+  assign_matrix(narrow.matrix_->curvature(), first_indices(narrow.dimension_));
+  restart_bettor();
+  end_period();
 }
 
 // An ensemble that is to be loaded has just been restarted.
 void Ensemble::transfer(const Archive& archive) {
+  settle();
   experts_.transfer(archive.section("experts"));
   ridge_.transfer(archive.section("ridge"), dimension_);
   if (archive.loading()) {
     untouched_ = false;
-    matrix_->reset(ridge_.first());
+    matrix_->reset(ridge_.first(), 0);
     if (experts_.rounds() < experts_.judged_until()) matrix_->snapshot(points());
   } else if (experts_.rounds() >= experts_.judged_until()) {
     end_period();

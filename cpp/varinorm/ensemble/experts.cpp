@@ -84,9 +84,8 @@ void Experts::blend(Aim aim, Blend& out) const {
   mean_leverage_ +=
       (curvature * leverage * shrink - mean_leverage_) / std::min(rounds, kLeverageWindow);
 
-  const Lanes inverse_gains = inverse_gains_.min(std::max(mean_leverage_, 1e-15) * inverse_rates_);
   const Lanes rates =
-      -weight / (inverse_gains + weight * leverages * at_scores_.damping) * stepping_lanes();
+      -weight / (inverse_gains() + weight * leverages * at_scores_.damping) * stepping_lanes();
   const double to_average = -1 / decay_;
   for (Index k = 0; k < outputs(); ++k) {
     const Lanes step = rates * at_scores_.slopes.col(k);
@@ -224,6 +223,16 @@ void Experts::restart(double row_squares) {
   last_residuals_.setZero();
   decay_ = 1;
   end_period();
+}
+
+void Experts::resume(const FitSummary& fit) {
+  const auto rounds = static_cast<double>(rounds_ = fit.rows);
+  decay_ = 2 / ((rounds + 1) * (rounds + 2));
+  mean_leverage_ = fit.mean_leverage;
+  residual_squares = fit.residual_squares;
+  total_weight_ = rounds;
+  if (family_.squared()) lineup_.origin = fit.mean_target;
+  family_.resume(fit.spread);
 }
 
 void Experts::grow(Index outputs) {

@@ -23,6 +23,13 @@ struct Blend {
   Vector offsets;
 };
 
+// What the experts would have gathered from the rows that a batch fit has seen.
+struct FitSummary {
+  Index rows = 0;
+  double mean_leverage = 0, residual_squares = 0;
+  double mean_target = 0, spread = 0;  // of a regression
+};
+
 class Experts {
  public:
   Experts(const Family& family, Index outputs, Index horizon, bool has_intercept);
@@ -54,6 +61,9 @@ class Experts {
 
   // Gives a tracker a fixed gain instead.
   void fix_gain(Index lane, double gain);
+  Lanes inverse_gains() const {
+    return inverse_gains_.min(std::max(mean_leverage_, 1e-15) * inverse_rates_);
+  }
 
   // When it is due, the owner of the points zeroes the bettor's lane and calls `restart_bettor`.
   bool bettor_must_restart() const { return stake_.must_restart(); }
@@ -62,6 +72,7 @@ class Experts {
   void rescale(double target_ratio, double weight_ratio);
   void scale_regrets(double factor);
   void restart(double row_squares);
+  void resume(const FitSummary& fit);  // after a restart
   void grow(Index outputs);
   void merge(const Experts& other);
   void transfer(const Archive& archive);

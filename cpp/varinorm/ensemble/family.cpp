@@ -105,6 +105,11 @@ void Family::observe(double residual) {
   spread_ = std::max(spread_ + (size - spread_) / observed_, kLeastSpread);
 }
 
+void Family::resume(double spread) {
+  spread_ = std::max(spread, kLeastSpread);
+  observed_ = kSpreadWindow;
+}
+
 void Family::evaluate(const OutputLanes& scores, double target, Derivatives& out) const {
   if (scores.cols() > 1) {
     const auto label = static_cast<Index>(target);
@@ -120,8 +125,7 @@ void Family::evaluate_residual(const Lanes& residual, Derivatives& out) const {
   out.hessian.setOnes();
   out.damping.setOnes();
   if (kind_ == kHuber) {
-    // The standard deviation of a normal variable is 1.25 times its mean size.
-    const double threshold = 1.25 * spread_ * parameter_;
+    const double threshold = huber_threshold(parameter_, spread_);
     slope = residual.min(threshold).max(-threshold);
     out.damping = slope.abs() / residual.abs().max(1e-300);
   } else if (kind_ == kQuantile) {

@@ -17,11 +17,20 @@ struct Derivatives {
 
 class Family {
  public:
+  enum Kind { kSquared, kHuber, kQuantile, kLogistic, kHinge };
+
   // `classes` is 0 for regression. Refuses a name or parameter that does not fit.
   Family(const std::string& name, double parameter, Index classes);
 
+  Kind kind() const { return kind_; }
+  double parameter() const { return parameter_; }
   bool squared() const { return kind_ == kSquared; }
   bool classifies() const { return kind_ == kLogistic || kind_ == kHinge; }
+
+  // The standard deviation of a normal variable is 1.25 times its mean size.
+  static double huber_threshold(double parameter, double spread) {
+    return 1.25 * spread * parameter;
+  }
 
   // The largest second derivative in one score.
   double greatest_hessian() const { return kind_ == kLogistic ? 0.25 : 1; }
@@ -37,12 +46,11 @@ class Family {
   void evaluate(const OutputLanes& scores, double target, Derivatives& out) const;
 
   void rescale(double target_ratio) { spread_ /= target_ratio; }
+  void resume(double spread);
   void reset() { spread_ = observed_ = 0; }
   void transfer(const Archive& archive);
 
  private:
-  enum Kind { kSquared, kHuber, kQuantile, kLogistic, kHinge };
-
   void evaluate_residual(const Lanes& residual, Derivatives& out) const;
   void evaluate_margin(const Lanes& score, double sign, Derivatives& out) const;
 

@@ -10,6 +10,8 @@ namespace {
 
 using simd::line;
 
+constexpr double kLeastShare = 0x1p-10;
+
 void set_product(MatrixSpan scores, const MatrixView& rows, const MatrixView& points) {
   scores.setZero();
   if (rows.rows() > 1) return add_product(scores, rows, points);
@@ -18,7 +20,8 @@ void set_product(MatrixSpan scores, const MatrixView& rows, const MatrixView& po
 
 }  // namespace
 
-Index FullPreconditioner::learn(Batch& batch, Index first, Experts& experts, MatrixSpan points) {
+Index FullPreconditioner::learn_beside(DiagonalPreconditioner::Rounds* rest, Batch& batch,
+                                       Index first, Experts& experts, MatrixSpan points) {
   const Index opened = store_->open(batch.dense.middleRows(first, batch.count() - first));
   const auto rows = batch.dense.middleRows(first, opened);
   const Index width = points.cols();
@@ -37,9 +40,13 @@ Index FullPreconditioner::learn(Batch& batch, Index first, Experts& experts, Mat
   Index t = 0;
   for (bool more = true; more; ++t) {
     const double leverage = store_->leverage();
-    const double curvature = experts.play(
-        &scores_(t, 0), t < unjudged ? nullptr : &stale_scores_(t, 0), Lanes::Constant(leverage),
-        batch.examples[first + t], &batch.predictions(first + t, 0), &steps_(t, 0));
+    const Example& example = batch.examples[first + t];
+    double* stale = t < unjudged ? nullptr : &stale_scores_(t, 0);
+    double* prediction = &batch.predictions(first + t, 0);
+    const double curvature =
+        rest ? rest->play(example, prediction, {&scores_(t, 0), stale, leverage, &steps_(t, 0)})
+             : experts.play(&scores_(t, 0), stale, Lanes::Constant(leverage), example, prediction,
+                            &steps_(t, 0));
     const auto coupling = store_->coupling();
     for (Index k = 0; k < width; k += kExperts) {
       const double slope = slopes_(t, k / kExperts) = steps_(t, k + kBettor);
@@ -75,12 +82,35 @@ void FullPreconditioner::rescale(std::span<const UnitChange> changes, const Vect
   add_ridge(spread);
 }
 
-void FullPreconditioner::add_rows(const MatrixView& rows) {
-  for (Index done = 0; done < rows.rows();) {
-    store_->open(rows.bottomRows(rows.rows() - done));
+Curvature FullPreconditioner::curvature() const {
+  Curvature whole{{}, first_indices(dimension()), {}, {}};
+  whole.rows = store_->root(whole.diagonal);
+  return whole;
+}
+
+void FullPreconditioner::add(const Curvature& more) {
+  const Curvature all = more.regrouped(first_indices(dimension()));
+  for (Index done = 0; done < all.rows.rows();) {
+    store_->open(all.rows.bottomRows(all.rows.rows() - done));
     while (store_->absorb(1)) continue;
     done += store_->close().rows();
   }
+  add_ridge(all.diagonal);
+}
+
+// Rows must be added to something positive, so a matrix that has no diagonal of its own gets one.
+void FullPreconditioner::assign(const Curvature& whole) {
+  const Vector diagonal =
+      whole.diagonal.cwiseMax(least_ridge_share() * kLeastShare * whole.whole_diagonal());
+  store_->reset(diagonal.minCoeff());
+  add_ridge(diagonal.array() - diagonal.minCoeff());
+  Curvature rest{Vector::Zero(dimension()), whole.members, {}, whole.rows};
+  if (whole.has_gram()) {
+    Matrix block = whole.gram;
+    block.diagonal() += kLeastShare * diagonal(whole.members);
+    rest.rows = Cholesky(std::move(block)).upper();
+  }
+  add(rest);
 }
 
 // Solves for the coordinates' unit vectors, or for the forces themselves if they are fewer.
@@ -117,15 +147,37 @@ DensePreconditioner::DensePreconditioner(Index dimension)
 SketchedPreconditioner::SketchedPreconditioner(Index dimension, Index sketch)
     : FullPreconditioner(std::make_unique<SketchStore>(dimension, sketch, 1)), theta_(0, 1) {}
 
-Index SketchedPreconditioner::learn(Batch& batch, Index first, Experts& experts,
-                                    MatrixSpan points) {
-  const Index count = FullPreconditioner::learn(batch, first, experts, points);
+// By the coordinates that have learned anything, so that empty columns change nothing.
+Index DensePreconditioner::whole_block() const {
+  if (dimension() <= TriangularStore::kNarrow) return store_->capacity();
+  return TriangularStore::capacity_for((snapshot_.leftCols<1>().array() != 0).count());
+}
+
+void DensePreconditioner::assign(const Curvature& whole) {
+  if (!whole.has_gram() && 4 * whole.rows.rows() < dimension())
+    return FullPreconditioner::assign(whole);
+  const auto all = first_indices(dimension());
+  const Cholesky factor(whole.members == all ? whole.block() : whole.regrouped(all).block());
+  static_cast<TriangularStore&>(*store_).assign(factor);
+}
+
+Shape SketchedPreconditioner::shape() const {
+  return {Layout::kSketch, static_cast<const SketchStore&>(*store_).sketch(), dimension() - 1};
+}
+
+Index SketchedPreconditioner::learn_beside(DiagonalPreconditioner::Rounds* rest, Batch& batch,
+                                           Index first, Experts& experts, MatrixSpan points) {
+  const Index count = FullPreconditioner::learn_beside(rest, batch, first, experts, points);
   add_product(theta_, batch.dense.middleRows(first, count).transpose(), slopes_.topRows(count));
   if (!store_->reshaped()) return count;
   Matrix leaders = theta_.transpose();
+  double outside = experts.theta_dual_squared;  // the part that lies beyond this block
+  for (Index k = 0; k < leaders.rows(); ++k)
+    outside -= points.col(k * kExperts + kBettor).dot(theta_.col(k));
   store_->solve_rows(leaders);
   for (Index k = 0; k < leaders.rows(); ++k) points.col(k * kExperts + kBettor) = leaders.row(k);
-  experts.theta_dual_squared = leaders.cwiseProduct(theta_.transpose()).sum();
+  experts.theta_dual_squared =
+      leaders.cwiseProduct(theta_.transpose()).sum() + (rest ? outside : 0);
   return count;
 }
 
@@ -148,8 +200,8 @@ void SketchedPreconditioner::leaders_replaced(const MatrixView& points) {
   }
 }
 
-void SketchedPreconditioner::reset(double ridge) {
-  FullPreconditioner::reset(ridge);
+void SketchedPreconditioner::reset(double ridge, Index often) {
+  FullPreconditioner::reset(ridge, often);
   theta_.setZero();
 }
 

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "varinorm/ensemble/preconditioner.h"
+#include "varinorm/ensemble/diagonal_preconditioner.h"
 #include "varinorm/stores/row_store.h"
 
 namespace varinorm {
@@ -16,21 +16,26 @@ class FullPreconditioner : public Preconditioner {
   void multiply(const VectorView& x, VectorSpan out) const final { store_->multiply(x, out); }
   void solve(const VectorView& b, VectorSpan out) const final { store_->solve(b, out); }
 
-  Index whole_block() const final { return store_->capacity(); }
   Index block_rows(Index offered) const final { return store_->rows_taken(offered); }
-  Index learn(Batch& batch, Index first, Experts& experts, MatrixSpan points) override;
+  Index learn(Batch& batch, Index first, Experts& experts, MatrixSpan points) final {
+    return learn_beside(nullptr, batch, first, experts, points);
+  }
+  // `rest` is null, or has the part of each row that lies outside this block.
+  virtual Index learn_beside(DiagonalPreconditioner::Rounds* rest, Batch& batch, Index first,
+                             Experts& experts, MatrixSpan points);
   void snapshot(const MatrixView& points) final { snapshot_ = points; }
 
   void rescale(std::span<const UnitChange> changes, const Vector& increments) override;
   void add_ridge(const VectorView& increments) final { store_->add_to_diagonal(increments); }
-  void add_rows(const MatrixView& rows) final;
   void subtract_solved(std::span<const Index> coordinates, const Matrix& forces,
                        MatrixSpan points) final;
 
   Vector inverse_diagonal() const final { return store_->inverse_diagonal(); }
-  Matrix root(Vector& diagonal) const final { return store_->root(diagonal); }
+  Curvature curvature() const final;
+  void add(const Curvature& more) final;
+  void assign(const Curvature& whole) override;
 
-  void reset(double ridge) override { store_->reset(ridge); }
+  void reset(double ridge, Index) override { store_->reset(ridge); }
   void grow(Index dimension, Index outputs, double ridge) override;
   void transfer(const Archive& archive, std::span<const Index> used) override;
 
@@ -39,9 +44,9 @@ class FullPreconditioner : public Preconditioner {
 
   std::unique_ptr<RowStore> store_;
   Matrix slopes_;  // the bettor's in the last block: a row for each row, a column for each output
+  Matrix snapshot_;
 
  private:
-  Matrix snapshot_;
   Matrix scores_, stale_scores_, steps_;  // scratch: a row for each row of a block
 };
 
@@ -49,7 +54,9 @@ class DensePreconditioner final : public FullPreconditioner {
  public:
   explicit DensePreconditioner(Index dimension);
 
-  bool exact() const override { return true; }
+  Shape shape() const override { return {Layout::kDense, 0, dimension() - 1}; }
+  Index whole_block() const override;
+  void assign(const Curvature& whole) override;
   double least_ridge_share() const override { return 0x1p-33; }  // M is rounded at about 1e-13
 };
 
@@ -58,15 +65,18 @@ class SketchedPreconditioner final : public FullPreconditioner {
  public:
   SketchedPreconditioner(Index dimension, Index sketch);
 
+  Shape shape() const override;
+  Index whole_block() const override { return store_->capacity(); }
   bool compact() const override { return true; }
   // A solve loses as many digits as a cell's square exceeds its ridge.
   double least_ridge_share() const override { return 0x1p-20; }
 
-  Index learn(Batch& batch, Index first, Experts& experts, MatrixSpan points) override;
+  Index learn_beside(DiagonalPreconditioner::Rounds* rest, Batch& batch, Index first,
+                     Experts& experts, MatrixSpan points) override;
   void rescale(std::span<const UnitChange> changes, const Vector& increments) override;
   double under_rows(Index coordinate, double ridge) const override;
   void leaders_replaced(const MatrixView& points) override;
-  void reset(double ridge) override;
+  void reset(double ridge, Index often) override;
   void grow(Index dimension, Index outputs, double ridge) override;
   void transfer(const Archive& archive, std::span<const Index> used) override;
 

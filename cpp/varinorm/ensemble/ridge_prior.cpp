@@ -1,8 +1,8 @@
 #include "varinorm/ensemble/ridge_prior.h"
 
 #include <bit>
-#include <numeric>
 
+#include "varinorm/base/saved_lists.h"
 #include "varinorm/ensemble/evidence.h"
 
 namespace varinorm {
@@ -61,6 +61,13 @@ Vector RidgePrior::all(Index dimension) const {
   return Vector::NullaryExpr(dimension, [&](Index i) { return at(i); });
 }
 
+void RidgePrior::set(std::span<const Index> coordinates, const Vector& ridges) {
+  if (coordinates.empty()) return;
+  const Index size = std::max(changed_.size(), std::ranges::max(coordinates) + 1);
+  changed_.conservativeResizeLike(Vector::Constant(size, first_));
+  changed_(coordinates) = ridges;
+}
+
 void RidgePrior::follow_units(std::span<const UnitChange> changes, Preconditioner& matrix,
                               Experts& experts, MatrixSpan points) const {
   std::vector<Index> coordinates;
@@ -76,16 +83,31 @@ void RidgePrior::follow_units(std::span<const UnitChange> changes, Preconditione
   follow_ridge(coordinates, increments, matrix, experts, points);
 }
 
-Index RidgePrior::next_review(Index rounds, Index dimension) {
-  const Index after = std::max({rounds, dimension, Index{7}});
+Index RidgePrior::next_review(Index rounds) {
+  const Index after = std::max<Index>(rounds, 7);
   const auto step = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(after)) / 2);
   return round_up(after + 1, step);
 }
 
 bool RidgePrior::review(Preconditioner& matrix, Experts& experts, MatrixSpan points) {
+  const auto members = matrix.members();
+  if (members.empty()) return review_block(matrix, experts, points);
+  RidgePrior block(projected_);
+  block.first_ = first_;
+  block.changed_ =
+      Vector::NullaryExpr(std::ssize(members), [&](Index j) { return at(members[j]); });
+  Matrix block_points = points(members, Eigen::placeholders::all);
+  if (!block.review_block(matrix.block(), experts, block_points)) return false;
+  points(members, Eigen::placeholders::all) = block_points;
+  set(members, block.changed_);
+  return true;
+}
+
+bool RidgePrior::review_block(Preconditioner& matrix, Experts& experts, MatrixSpan points) {
   if (matrix.least_ridge_share() == 1 || !uses(Heuristic::evidence)) return false;
   const Index dimension = points.rows();
   const Vector seen = (points.array() != 0).rowwise().any().cast<double>();
+  if (static_cast<double>(experts.rounds()) <= seen.sum()) return false;
   bool changed = false;
   for (int i = 0; i < (uses(Heuristic::repeated_review) ? kMostChanges : 1); ++i) {
     if (!scale_part(all(dimension).cwiseProduct(seen), matrix, experts, points)) break;
@@ -113,22 +135,20 @@ bool RidgePrior::scale_part(const Vector& part, Preconditioner& matrix, Experts&
   if (factor == 1) return false;
 
   const Vector ridges = all(points.rows());
-  std::vector<Index> coordinates(points.rows());
-  std::iota(coordinates.begin(), coordinates.end(), 0);
   changed_ = (ridges - part + factor * part).cwiseMax(least);
   matrix.add_ridge(changed_ - ridges);
-  follow_ridge(coordinates, changed_ - ridges, matrix, experts, points);
+  follow_ridge(first_indices(points.rows()), changed_ - ridges, matrix, experts, points);
   return true;
 }
 
 void RidgePrior::transfer(const Archive& archive, Index dimension) {
-  Index count = changed_.size();
   archive.field("first", first_);
   archive.require(first_ > 0 && std::isfinite(first_), "first");
-  archive.field("count", count, dimension);
-  changed_.conservativeResize(count);
-  archive.field("changed", changed_);
-  archive.require((changed_.array() > 0).all() && changed_.allFinite(), "changed");
+  const auto used = transfer_used(archive, dimension, [&](Index i) { return at(i) != first_; });
+  Vector ridges = Vector::NullaryExpr(std::ssize(used), [&](Index j) { return at(used[j]); });
+  archive.field("changed", ridges);
+  archive.require((ridges.array() > 0).all() && ridges.allFinite(), "changed");
+  if (archive.loading()) set(used, ridges);
 }
 
 }  // namespace varinorm

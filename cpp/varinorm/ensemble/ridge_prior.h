@@ -18,19 +18,21 @@ class RidgePrior {
   double first() const { return first_; }
   double at(Index i) const { return i < changed_.size() ? changed_[i] : first_; }
   Vector all(Index dimension) const;
+  void set(std::span<const Index> coordinates, const Vector& ridges);
 
   // Each column keeps its ridge in its new unit.
   void follow_units(std::span<const UnitChange> changes, Preconditioner& matrix, Experts& experts,
                     MatrixSpan points) const;
 
-  // After 8, 12, 16, 24, 32, ... rounds, once there are more rounds than coefficients.
-  static Index next_review(Index rounds, Index dimension);
-  // Returns whether the ridge has changed.
+  // After 8, 12, 16, 24, 32, ... rounds.
+  static Index next_review(Index rounds);
+  // Returns whether the ridge has changed, which takes more rounds than coefficients.
   bool review(Preconditioner& matrix, Experts& experts, MatrixSpan points);
 
   void transfer(const Archive& archive, Index dimension);
 
  private:
+  bool review_block(Preconditioner& matrix, Experts& experts, MatrixSpan points);
   bool scale_part(const Vector& part, Preconditioner& matrix, Experts& experts, MatrixSpan points);
 
   bool projected_;

@@ -31,6 +31,11 @@ void Column::raise_alarm() {
   if (uses(Heuristic::recurring_outliers)) alarm = std::min(alarm + 4, kMostAlarm);
 }
 
+void Column::settle_alarm(double share) {
+  if (uses(Heuristic::recurring_outliers))
+    alarm = std::min(static_cast<float>(4 * 64 * share), kMostAlarm);
+}
+
 Column Column::calibrated(std::span<double>& cells, bool centred) {
   Column column;
   std::ranges::sort(cells);

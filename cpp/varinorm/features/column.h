@@ -54,10 +54,14 @@ struct alignas(32) Column {
 
   bool is_outlier(double deviation) const {
     const double size = std::abs(deviation);
-    const double limit = kOutlierRatio * reach + (sightings == 0 ? kMostFirstSighting : 0);
-    return size > limit && size > limit * std::exp2(uses(Heuristic::outliers) ? alarm : kMostAlarm);
+    return size > unalarmed_bound() && size > outlier_bound();
+  }
+  double outlier_bound() const {
+    return unalarmed_bound() * std::exp2(uses(Heuristic::outliers) ? alarm : kMostAlarm);
   }
   void raise_alarm();
+  void settle_alarm(
+      double share);  // where it would be if that share of the sightings were outliers
 
   // Counts a sighting of this size, which confirms a reach of at most `nearness` times it.
   void count(double size, double nearness) {
@@ -92,6 +96,9 @@ struct alignas(32) Column {
   bool due = false;            // for a change of unit
 
  private:
+  double unalarmed_bound() const {
+    return kOutlierRatio * reach + (sightings == 0 ? kMostFirstSighting : 0);
+  }
   bool is_rounding(double deviation) const;
 };
 

@@ -1,6 +1,8 @@
 // From another model's coordinates to this one's, for a merge.
 #pragma once
 
+#include <span>
+
 #include "varinorm/base/types.h"
 
 namespace varinorm {
@@ -12,10 +14,13 @@ struct CoordinateChange {
   double constant;          // this model's z_0
   double weight_ratio = 1;  // of the units of sample weight
 
-  void apply_to_rows(MatrixSpan rows) const {
+  // The rows have only these coordinates, of which the first is the constant's.
+  void apply_to_rows(MatrixSpan rows, std::span<const Index> coordinates) const {
+    const Vector own_ratios = ratios(coordinates), own_shifts = shifts(coordinates);
     for (Index t = 0; t < rows.rows(); ++t) {
       const double first = rows(t, 0);
-      rows.row(t) = (rows.row(t).transpose().cwiseProduct(ratios) + first * shifts).transpose();
+      rows.row(t) =
+          (rows.row(t).transpose().cwiseProduct(own_ratios) + first * own_shifts).transpose();
     }
   }
 

@@ -11,6 +11,7 @@ namespace varinorm {
 class KeptRows {
  public:
   Index count() const { return std::ssize(targets); }
+  Index cells() const { return std::ssize(values_); }  // that are not 0
   Rows rows(Index width) const {
     return {values_.data(), columns_.data(), starts_.data(), count(), width};
   }

@@ -1,9 +1,11 @@
 #include "varinorm/features/standardizer.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "varinorm/base/memory.h"
+#include "varinorm/features/block_choice.h"
 #include "varinorm/features/heuristics.h"
 #include "varinorm/features/warm_up.h"
 
@@ -33,11 +35,59 @@ double mean_excess(double size, double other) {
   return (squared_excess(std::max(size, other) / std::min(size, other)) + 1) / 2;
 }
 
+// By counting, unless there are far more coordinates than entries.
+void sort_by_coordinate(std::vector<Entry>& entries, Index coordinates) {
+  if (coordinates > 4 * std::ssize(entries)) {
+    std::ranges::sort(entries, {}, &Entry::coordinate);
+    return;
+  }
+  std::vector<Index> starts(coordinates + 1);
+  for (const Entry& entry : entries) ++starts[entry.coordinate + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (const Entry& entry : std::vector(entries)) entries[starts[entry.coordinate]++] = entry;
+}
+
 }  // namespace
 
 Standardizer::Standardizer(Index features, bool scales_target, bool centred)
     : scales_target_(scales_target), centred_(centred), constant_(centred) {
   grow(features);
+}
+
+void Standardizer::start_afresh() {
+  // A score that is far off costs its square in regression, and only its size for classes.
+  excess_sum_ = scales_target_ ? kMostExcess : 1;
+  excesses_ = 1;
+  often_ = 0;
+  centred_columns_.clear();
+  due_.clear();
+  centres_.resize(0);
+}
+
+void Standardizer::assign(const std::vector<Column>& columns, double row_squares,
+                          double weight_unit, Index often) {
+  start_afresh();
+  columns_.assign(columns.begin(), columns.end() - 1);
+  target_ = columns.back();
+  row_squares_ = row_squares;
+  constant_ = centred_ ? std::sqrt(row_squares_) : 0;
+  next_weight_unit_ = weight_unit_ = weight_unit;
+  often_ = often;
+  update_doubts();
+  list_centred();
+}
+
+std::vector<Column> Standardizer::columns_and_target() const {
+  std::vector<Column> all(columns_.size() + 1, target_);
+  std::ranges::copy(columns_, all.begin());
+  return all;
+}
+
+void Standardizer::list_centred() {
+  centred_columns_.clear();
+  for (Index i = 0; i < features(); ++i) {
+    if (columns_[i].centre != 0) centred_columns_.push_back(i);
+  }
 }
 
 void Standardizer::calibrate(const KeptRows& first, Index count, bool predicting) {
@@ -49,14 +99,9 @@ void Standardizer::calibrate(const KeptRows& first, Index count, bool predicting
       columns_[i] = {};
     });
   }
-  std::ranges::sort(cells, {}, &Entry::coordinate);
+  sort_by_coordinate(cells, features());
 
-  // A score that is far off costs its square in regression, and only its size for classes.
-  excess_sum_ = scales_target_ ? kMostExcess : 1;
-  excesses_ = 1;
-  centred_columns_.clear();
-  due_.clear();
-  centres_.resize(0);
+  start_afresh();
   std::vector<double> values;
   std::vector<Index> sighted;
   double squares = 0, overshoot = 0;
@@ -70,6 +115,7 @@ void Standardizer::calibrate(const KeptRows& first, Index count, bool predicting
     if (column.centre != 0) centred_columns_.push_back(i);
     if (sizes.empty()) continue;
     sighted.push_back(i);
+    often_ += static_cast<double>(sizes.size()) >= kOften * static_cast<double>(count);
     if (sizes.size() == 2) {
       excesses_ += 1;
       excess_sum_ += mean_excess(sizes[1], sizes[0]);

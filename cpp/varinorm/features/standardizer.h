@@ -12,11 +12,13 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "varinorm/base/archive.h"
 #include "varinorm/features/batch.h"
 #include "varinorm/features/column.h"
 #include "varinorm/features/coordinate_change.h"
+#include "varinorm/features/deviations.h"
 #include "varinorm/features/kept_rows.h"
 
 namespace varinorm {
@@ -38,12 +40,19 @@ class Standardizer {
   // Starts afresh from the first `count` of these rows. A stream is `predicting` its next row,
   // whereas shuffled rows may be all that there are.
   void calibrate(const KeptRows& first, Index count, bool predicting);
+  // Or from a survey of all the rows. The target follows the columns.
+  void assign(const std::vector<Column>& columns, double row_squares, double weight_unit,
+              Index often);
+  std::vector<Column> columns_and_target() const;
+  Index often() const { return often_; }  // columns that were sighted in many of those rows
   double row_squares() const { return row_squares_; }  // the |z|^2 to expect of a row
   double constant() const { return constant_; }
 
-  // Calls visit(i, x_i - centre_i) in order, for at least each column where that is not 0.
   template <class Visit>
-  void for_each_deviation(const Rows& rows, Index t, Visit&& visit) const;
+  void for_each_deviation(const Rows& rows, Index t, Visit&& visit) const {
+    const auto centre = [&](Index i) { return columns_[i].centre; };
+    varinorm::for_each_deviation(rows, t, centred_columns_, centre, visit);
+  }
   void centre(const Rows& rows, Index t, Deviations& row) const;
   void prefetch(const Rows& rows, Index t) const;
 
@@ -78,9 +87,14 @@ class Standardizer {
   // Adopts the other's units where this one has none, and widens the reaches to cover both.
   CoordinateChange merge(const Standardizer& other);
 
+  // A column whose usual values here and in the other are far apart; the target is `features()`.
+  std::optional<Index> shifted_column(const Standardizer& other) const;
+
   void transfer(const Archive& archive);
 
  private:
+  void start_afresh();
+  void list_centred();
   void observe_target(double deviation);
   void sight(Index i, double size, double taken);
   void update_doubts();
@@ -92,6 +106,7 @@ class Standardizer {
   std::vector<Column> columns_;
   std::vector<Index> centred_columns_, due_;  // those whose centre is not 0, and that are due
   Column target_;
+  Index often_ = 0;
   double row_squares_ = 1, constant_ = 0;
   double weight_unit_ = 1, next_weight_unit_ = 1;
 
@@ -104,23 +119,5 @@ class Standardizer {
   // For dense rows: copies from `columns_`, laid out for vectors. Empty until they are needed.
   mutable Eigen::ArrayXd centres_, inverses_, calms_;
 };
-
-template <class Visit>
-void Standardizer::for_each_deviation(const Rows& rows, Index t, Visit&& visit) const {
-  if (!rows.sparse()) {
-    return rows.for_each(t, [&](Index i, double value) { visit(i, value - columns_[i].centre); });
-  }
-  auto next = centred_columns_.begin();
-  const auto visit_zeros_before = [&](Index end) {
-    for (; next != centred_columns_.end() && *next <= end; ++next) {
-      if (*next < end) visit(*next, -columns_[*next].centre);
-    }
-  };
-  rows.for_each(t, [&](Index i, double value) {
-    visit_zeros_before(i);
-    visit(i, value - columns_[i].centre);
-  });
-  visit_zeros_before(features());
-}
 
 }  // namespace varinorm

@@ -75,6 +75,23 @@ CoordinateChange Standardizer::merge(const Standardizer& other) {
   return change;
 }
 
+std::optional<Index> Standardizer::shifted_column(const Standardizer& other) const {
+  const auto apart = [](const Column& a, const Column& b) {
+    const double gap = b.centre - a.centre;
+    const double reach =
+        a.reach > 0 && b.reach > 0 ? std::min(a.reach, b.reach) : a.reach + b.reach;
+    // A young column's reach says little.
+    const auto known = [](const Column& c) {
+      return c.sightings == 0 || c.sightings > Column::kFirstSightings;
+    };
+    return !a.is_tie(gap) && known(a) && known(b) && exceeds(std::abs(gap), reach);
+  };
+  for (Index i = 0; i < features(); ++i) {
+    if (apart(columns_[i], other.columns_[i])) return i;
+  }
+  return scales_target_ && apart(target_, other.target_) ? std::optional(features()) : std::nullopt;
+}
+
 void Standardizer::transfer(const Archive& archive) {
   transfer_columns(archive.section("columns"), columns_);
   transfer_columns(archive.section("target"), {&target_, 1});
@@ -87,6 +104,7 @@ void Standardizer::transfer(const Archive& archive) {
   positive("next_weight_unit", next_weight_unit_);
   positive("excess_sum", excess_sum_);
   positive("excesses", excesses_);
+  archive.field("often", often_, features());
   archive.field("constant", constant_);
   archive.field("target_due", target_.due);
   Index count = std::ssize(due_);
@@ -94,12 +112,9 @@ void Standardizer::transfer(const Archive& archive) {
   transfer_list(archive, "due", due_, count, 0, static_cast<double>(features() - 1));
   if (!archive.loading()) return;
   centres_.resize(0);
-  centred_columns_.clear();
   update_doubts();
   for (const Index i : due_) columns_[i].due = true;
-  for (Index i = 0; i < features(); ++i) {
-    if (columns_[i].centre != 0) centred_columns_.push_back(i);
-  }
+  list_centred();
 }
 
 }  // namespace varinorm

@@ -12,13 +12,13 @@ struct WarmUp {
   bool over() const { return replayed == kRows; }
   bool behind() const { return replayed < kept.count(); }
 
-  // How many rows to calibrate on. Starting again is dear for a wide model, which therefore does so
+  // How many rows to calibrate on. Starting again is dear on long rows, for which it happens
   // only at 1, 3, 9 and 27 rows.
-  Index calibration_rows(Index width) const {
+  Index calibration_rows() const {
     constexpr Index kNarrow = 256;
     Index rows = 1;
     while (3 * rows <= kept.count()) rows *= 3;
-    return width <= kNarrow ? kept.count() : rows;
+    return kept.cells() <= kNarrow * kept.count() ? kept.count() : rows;
   }
 
   void transfer(const Archive& archive, Index width) {

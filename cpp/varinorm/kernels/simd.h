@@ -1,4 +1,4 @@
-// The machine's widest vector of doubles, for the few kernels that are tiled by hand.
+// The machine's widest vector, for the few kernels that are tiled by hand.
 #pragma once
 
 #include <type_traits>
@@ -7,8 +7,12 @@
 
 namespace varinorm::simd {
 
-using Pack = Eigen::internal::packet_traits<double>::type;
-constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
+template <class Scalar>
+using PackOf = typename Eigen::internal::packet_traits<Scalar>::type;
+template <class Scalar>
+constexpr int kLanesOf = Eigen::internal::packet_traits<Scalar>::size;
+using Pack = PackOf<double>;
+constexpr int kLanes = kLanesOf<double>;
 
 // Doubles in a cache line. Layouts are padded to this, so that they are the same at every level.
 constexpr Index kLine = 8;

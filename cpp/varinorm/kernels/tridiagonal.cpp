@@ -104,6 +104,13 @@ Tridiagonal tridiagonalise(const MatrixView& symmetric, double scale) {
   return reduced;
 }
 
+void reflect(const Matrix& reflectors, VectorSpan x) {
+  for (Index i = x.size() - 1; i > 0; --i) {
+    const auto v = reflectors.row(i).head(i).transpose();
+    x.head(i) -= v.dot(x.head(i)) * v;
+  }
+}
+
 // A run of reflectors V multiplies out to I - V' S^-1 V, with S = I + the upper triangle of V V'.
 void reflect_back(const Matrix& reflectors, Matrix& vectors) {
   const Index n = vectors.rows(), run = n < 400 ? 24 : 72;

@@ -14,6 +14,9 @@ struct Tridiagonal {
 // 4n^3 / 3 flops, in one pass over the remaining triangle for each row.
 Tridiagonal tridiagonalise(const MatrixView& symmetric, double scale);
 
+// x = H' x
+void reflect(const Matrix& reflectors, VectorSpan x);
+
 // Turns eigenvectors of T, in rows, into those of A. 2n^3 flops.
 void reflect_back(const Matrix& reflectors, Matrix& vectors);
 

@@ -32,6 +32,7 @@ void ConstrainedForm::prepare(Aim aim) {
   if (!ensemble_.experts().has_judge()) aim = Aim::kNextRow;
   if (projected_ == aim) return;
   projected_.reset();
+  ensemble_.settle();
   EnsembleForm::prepare(aim);
   for (Index k = 0; k < points_.rows(); ++k) {
     const Vector free = ensemble_.point(blend_, k, standardizer_.constant());

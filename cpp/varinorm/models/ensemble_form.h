@@ -11,6 +11,7 @@ class EnsembleForm : public Form {
   EnsembleForm(const Standardizer& standardizer, Ensemble ensemble)
       : standardizer_(standardizer), ensemble_(std::move(ensemble)) {}
 
+  Shape shape() const final { return ensemble_.matrix().shape(); }
   bool sparse() const final { return ensemble_.matrix().sparse(); }
   Index begin_batch(bool shuffled) override { return ensemble_.begin_batch(shuffled); }
   void learn(Batch& batch) override { ensemble_.learn(batch); }
@@ -26,11 +27,15 @@ class EnsembleForm : public Form {
            blend_.offsets[output];
   }
 
-  void restart() override { ensemble_.restart(standardizer_.row_squares()); }
-  void grow(Index outputs) override { ensemble_.grow(standardizer_.features() + 1, outputs); }
-  void take_over(const EnsembleForm& narrow) {
+  void restart() override { ensemble_.restart(standardizer_.row_squares(), standardizer_.often()); }
+  void start_at(Solution solution) {
     restart();
-    ensemble_.take_over(narrow.ensemble_);
+    ensemble_.start_at(std::move(solution));
+  }
+  void grow(Index outputs) override { ensemble_.grow(standardizer_.features() + 1, outputs); }
+  void take_over(EnsembleForm& narrow) {
+    restart();
+    ensemble_.take_over(narrow.ensemble_, standardizer_.often());
   }
   void merge(Form& other, const CoordinateChange& change) override {
     ensemble_.merge(static_cast<EnsembleForm&>(other).ensemble_, change);

@@ -1,7 +1,7 @@
 // A way to hold and learn a linear model's point, from standardised rows.
 #pragma once
 
-#include "varinorm/ensemble/experts.h"
+#include "varinorm/ensemble/preconditioner.h"
 #include "varinorm/features/standardizer.h"
 
 namespace varinorm {
@@ -10,6 +10,7 @@ class Form {
  public:
   virtual ~Form() = default;
 
+  virtual Shape shape() const = 0;
   // Whether its batches are sparse.
   virtual bool sparse() const { return false; }
 

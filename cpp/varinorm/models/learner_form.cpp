@@ -33,6 +33,14 @@ void LearnerForm::start_at(Matrix starts) {
   prepared_ = false;
 }
 
+Shape LearnerForm::shape() const {
+  const bool diagonal = norm_ == "diagonal" || norm_ == "euclidean";
+  const Layout layout = sketch_ > 0 ? Layout::kSketch
+                        : diagonal  ? Layout::kDiagonal
+                                    : Layout::kDense;
+  return {layout, sketch_, diagonal ? 0 : standardizer_.features()};
+}
+
 void LearnerForm::restart() {
   start_at(Matrix::Zero(starts_.rows(), starts_.cols()));
   rounds_ = 0;

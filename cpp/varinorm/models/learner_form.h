@@ -14,6 +14,7 @@ class LearnerForm final : public Form {
   LearnerForm(const Standardizer& standardizer, const Family& family, Index outputs,
               std::string norm, Index sketch, const Domain* domain);
 
+  Shape shape() const override;
   Index begin_batch(bool shuffled) override;
   void learn(Batch& batch) override;
   void rescale(const UnitChanges& changes) override;

@@ -3,22 +3,27 @@
 #include <stdexcept>
 
 #include "varinorm/base/memory.h"
-#include "varinorm/ensemble/diagonal_preconditioner.h"
-#include "varinorm/ensemble/full_preconditioner.h"
+#include "varinorm/ensemble/split_preconditioner.h"
+#include "varinorm/features/block_choice.h"
 #include "varinorm/models/constrained_form.h"
 #include "varinorm/models/learner_form.h"
 
 namespace varinorm {
 namespace {
 
-constexpr Index kWidestDense = 4096, kWidestSketch = 16384, kAutomaticSketch = 64;
+constexpr Index kWidestSketch = 16384;  // for the paper's learner
+
+Index sketch_size(const ModelOptions& options, Layout layout) {
+  if (layout != Layout::kSketch) return 0;
+  return options.sketch > 0 ? options.sketch : kAutomaticSketch;
+}
 
 }  // namespace
 
 void ModelOptions::check() const {
-  if (method != "mixture" && method != "betting") {
+  if (method != "mixture" && method != "betting" && !solves()) {
     throw std::invalid_argument(
-        message("method must be 'mixture' or 'betting', got '", method, "'"));
+        message("method must be 'mixture', 'betting' or 'ridge', got '", method, "'"));
   }
   const bool takes_sketch = norm == "auto" || norm == "full" || norm == "adagrad";
   if (!takes_sketch && norm != "diagonal" && norm != "euclidean" && norm != "combined") {
@@ -26,6 +31,13 @@ void ModelOptions::check() const {
         "norm must be 'auto', 'full', 'diagonal', 'adagrad', 'euclidean' or 'combined', got '",
         norm, "'"));
   }
+  if (solves() && loss != "squared" && loss != "logistic")
+    throw std::invalid_argument(
+        message("method='ridge' is least squares, so it cannot take loss='", loss, "'"));
+  if (solves() && (domain || sketch > 0 || horizon > 1 || (norm != "auto" && norm != "full")))
+    throw std::invalid_argument(
+        "method='ridge' keeps exact sums of all rows, so it takes no domain, sketch, horizon or "
+        "other norm");
   if (horizon < 0)
     throw std::invalid_argument(message("horizon must be at least 1, got ", horizon));
   if (sketch < 0) throw std::invalid_argument(message("sketch must be at least 1, got ", sketch));
@@ -45,7 +57,13 @@ bool ModelOptions::compatible(const ModelOptions& other) const {
          fit_intercept == other.fit_intercept && method == other.method && horizon == other.horizon;
 }
 
-Layout layout_for(const ModelOptions& options, Index features) {
+Layout layout_for(const ModelOptions& options, Index features, Index often) {
+  if (options.adapts()) {
+    if (features > block_allowance(often)) return Layout::kSplit;
+    return features <= kWidestDense ? Layout::kDense
+           : often > kWidestDense   ? Layout::kSketch
+                                    : Layout::kSplit;
+  }
   if (options.sketch > 0) return Layout::kSketch;
   if (options.norm == "diagonal" || options.norm == "euclidean") return Layout::kDiagonal;
   if (options.norm != "auto" || features <= kWidestDense) return Layout::kDense;
@@ -54,30 +72,38 @@ Layout layout_for(const ModelOptions& options, Index features) {
 }
 
 const char* layout_name(Layout layout) {
-  return layout == Layout::kDense ? "dense" : layout == Layout::kSketch ? "sketch" : "diagonal";
+  constexpr const char* kNames[] = {"dense", "sketch", "diagonal", "split"};
+  return kNames[static_cast<int>(layout)];
 }
 
-Index sketch_size(const ModelOptions& options, Layout layout) {
-  if (layout != Layout::kSketch) return 0;
-  return options.sketch > 0 ? options.sketch : kAutomaticSketch;
-}
-
-double state_doubles(const ModelOptions& options, Layout layout, Index features, Index outputs) {
-  const auto width = static_cast<double>(features), copies = static_cast<double>(outputs);
+double state_doubles(const ModelOptions& options, Shape shape, Index features, Index outputs) {
+  const auto block = static_cast<double>(shape.block), copies = static_cast<double>(outputs);
+  if (options.solves()) return block * (block + 2 * copies);
   const double matrix =
-      layout == Layout::kDense ? width / 2 : 4 * static_cast<double>(sketch_size(options, layout));
-  const double each = (options.mixes() ? matrix : copies * matrix) + (kExperts + 2) * copies + 6;
-  return (options.horizon > 1 ? 2 : 1) * width * each;
+      block * (shape.sketch > 0 ? 4 * static_cast<double>(shape.sketch) : block / 2);
+  const double points = static_cast<double>(features) * ((kExperts + 2) * copies + 7);
+  return (options.horizon > 1 ? 2 : 1) * ((options.mixes() ? matrix : copies * matrix) + points);
 }
 
 void require_room(const ModelOptions& options, Layout layout, Index features, Index outputs) {
   if (features < 0 || features >= std::numeric_limits<std::int32_t>::max()) {
     throw std::invalid_argument(message("features must be from 0 to 2^31 - 2, got ", features));
   }
-  require_memory(state_doubles(options, layout, features, outputs), features,
-                 layout == Layout::kDiagonal
-                     ? "use fewer features or classes"
-                     : "pass sketch=k, which needs O(k * features), or norm='diagonal'");
+  const bool is_full = layout == Layout::kDense || layout == Layout::kSketch;
+  require_memory(
+      state_doubles(options, {layout, sketch_size(options, layout), is_full ? features : 0},
+                    features, outputs),
+      features,
+      !is_full ? "use fewer features or classes"
+               : "pass sketch=k, which needs O(k * features), or norm='diagonal'");
+}
+
+void check_growth(Index features, Index classes, Index new_features, Index new_classes) {
+  if (new_features >= features && new_classes >= classes && (classes > 0 || new_classes == 0))
+    return;
+  throw std::invalid_argument(message("a model with ", features, " features and ", classes,
+                                      " classes cannot grow to ", new_features, " and ",
+                                      new_classes));
 }
 
 std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,
@@ -94,6 +120,8 @@ std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,
   std::unique_ptr<Preconditioner> matrix;
   if (layout == Layout::kDiagonal) {
     matrix = std::make_unique<DiagonalPreconditioner>();
+  } else if (layout == Layout::kSplit) {
+    matrix = std::make_unique<SplitPreconditioner>();
   } else if (layout == Layout::kSketch) {
     matrix = std::make_unique<SketchedPreconditioner>(dimension, sketch);
   } else {

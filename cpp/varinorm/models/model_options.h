@@ -22,23 +22,27 @@ struct ModelOptions {
   // Refuses names and pairs that cannot work.
   void check() const;
 
-  // Otherwise the paper's learner runs alone.
+  // If neither, the paper's learner runs alone.
   bool mixes() const;
+  bool solves() const { return method == "ridge"; }
+
+  // Whether the layout follows the rows.
+  bool adapts() const { return mixes() && norm == "auto" && sketch == 0 && !domain; }
 
   bool compatible(const ModelOptions& other) const;
 };
 
-enum class Layout { kDense, kSketch, kDiagonal };
-
-// From the options and the width alone, so that the same numbers give the same model anywhere.
-Layout layout_for(const ModelOptions& options, Index features);
+// `often` columns are sighted in many rows. A split layout is the same model as the dense or
+// sketched one whenever that is chosen, which only spares its bookkeeping.
+Layout layout_for(const ModelOptions& options, Index features, Index often);
 const char* layout_name(Layout layout);
-Index sketch_size(const ModelOptions& options, Layout layout);
 
-double state_doubles(const ModelOptions& options, Layout layout, Index features, Index outputs);
+double state_doubles(const ModelOptions& options, Shape shape, Index features, Index outputs);
 
 // Refuses, with the size, a model that would not fit in memory.
 void require_room(const ModelOptions& options, Layout layout, Index features, Index outputs);
+
+void check_growth(Index features, Index classes, Index new_features, Index new_classes);
 
 // The options and the standardizer must outlive the form.
 std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,

@@ -14,11 +14,7 @@ constexpr Index kUnitPeriod = 48;
 
 // Checks what the members' constructors take for granted.
 Layout checked_layout(const ModelOptions& options, Index features, Index classes) {
-  options.check();
-  if (classes < 0 || classes == 1) {
-    throw std::invalid_argument(message("classes must be 0 or at least 2, got ", classes));
-  }
-  const Layout layout = layout_for(options, features);
+  const Layout layout = layout_for(options, features, 0);
   require_room(options, layout, features, outputs_for(classes));
   return layout;
 }
@@ -31,6 +27,7 @@ StreamingModel::StreamingModel(Index features, Index classes, const ModelOptions
       layout_(checked_layout(options, features, classes)),
       standardizer_(features, classes == 0, options.fit_intercept) {
   adopt(make_form(options_, layout_, standardizer_, classes), layout_);
+  class_counts_.grow(classes);
 }
 
 void StreamingModel::adopt(std::unique_ptr<Form> form, Layout layout) {
@@ -41,16 +38,27 @@ void StreamingModel::adopt(std::unique_ptr<Form> form, Layout layout) {
   row_.sparse = batch_.sparse = form_->sparse();
 }
 
-void StreamingModel::check_target(double target, Index row) const {
-  if (!std::isfinite(target)) {
-    throw std::invalid_argument(
-        message("y has ", std::isnan(target) ? "NaN" : "infinity", " at row ", row));
-  }
-  if (classes_ > 0 &&
-      (target < 0 || target >= static_cast<double>(classes_) || target != std::floor(target))) {
-    throw std::invalid_argument(message("y has ", target, " at row ", row,
-                                        ", which is not a class from 0 to ", classes_ - 1));
-  }
+// A form that follows the rows is chosen again whenever the standardiser starts afresh.
+void StreamingModel::choose_form() {
+  const Layout layout = layout_for(options_, features(), standardizer_.often());
+  if (layout == layout_) return;
+  require_room(options_, layout, features(), outputs());
+  adopt(make_form(options_, layout, standardizer_, classes_), layout);
+}
+
+void StreamingModel::start_at(BatchFit fit) {
+  standardizer_ = std::move(fit.standardizer);
+  choose_form();
+  static_cast<EnsembleForm&>(*form_).start_at(std::move(fit.solution));
+  // So few rows are kept, as a stream's first are, to be learned again with those that follow.
+  const Index kept = fit.sample.drawn.count();
+  warm_up_ = {.kept = {}, .calibrated_on = kept, .replayed = kept};
+  if (!warm_up_.over()) warm_up_.kept = std::move(fit.sample.drawn);
+  given_ = fit.sample.rows;
+  skipped_ = fit.survey->skipped;
+  until_change_ = kUnitPeriod;
+  shuffled_ = true;
+  class_counts_.assign(std::move(fit.survey->class_rows));
 }
 
 void StreamingModel::learn(const Rows& rows, Index t, const Example& example, double* scores) {
@@ -73,6 +81,7 @@ void StreamingModel::learn(const Rows& rows, Index t, const Example& example, do
     score_now();
   }
   ++given_;
+  if (classes_ > 0) class_counts_.count(static_cast<Index>(example.target));
 }
 
 // Leaves the row's deviations in `row_`, and returns whether it is fit to learn.
@@ -131,9 +140,10 @@ void StreamingModel::finish() {
 // Learns the first rows that have only been kept so far.
 void StreamingModel::replay() {
   const KeptRows& kept = warm_up_.kept;
-  if (const Index count = warm_up_.calibration_rows(features()); count > warm_up_.calibrated_on) {
+  if (const Index count = warm_up_.calibration_rows(); count > warm_up_.calibrated_on) {
     standardizer_.calibrate(kept, count, !shuffled_);
     if (count == WarmUp::kRows && drop_outliers()) return replay();
+    choose_form();
     form_->restart();
     warm_up_.calibrated_on = count;
     warm_up_.replayed = 0;
@@ -196,18 +206,15 @@ Vector StreamingModel::intercepts() const {
 }
 
 void StreamingModel::grow(Index features, Index classes) {
-  if (features < this->features() || classes < classes_ || (classes_ == 0 && classes > 0)) {
-    throw std::invalid_argument(message("a model with ", this->features(), " features and ",
-                                        classes_, " classes cannot grow to ", features, " and ",
-                                        classes));
-  }
+  check_growth(this->features(), classes_, features, classes);
   if (features == this->features() && classes == classes_) return;
-  // A constrained model and the paper's learner keep their form.
-  const bool moves = options_.mixes() && !options_.domain;
-  const Layout layout = moves ? std::max(layout_, layout_for(options_, features)) : layout_;
+  prepare(Aim::kNextRow);
+  const bool outgrown = options_.adapts() && layout_ != Layout::kDiagonal &&
+                        features > this->features() &&
+                        layout_for(options_, features, standardizer_.often()) != layout_;
+  const Layout layout = outgrown ? Layout::kSplit : layout_;
   require_room(options_, layout, features, outputs_for(classes));
   if (options_.domain) options_.domain->for_dimension(features);
-  prepare(Aim::kNextRow);
 
   const Index old_features = this->features();
   standardizer_.grow(features);
@@ -223,7 +230,24 @@ void StreamingModel::grow(Index features, Index classes) {
     throw;
   }
   classes_ = classes;
+  class_counts_.grow(classes);
   batch_.predictions.resize(0, 0);  // so that it makes room afresh
+}
+
+// Only least squares on a full matrix merges exactly. Any other model needs rows like its own.
+void StreamingModel::check_alike(const StreamingModel& other) const {
+  const auto is_full = [&](const Shape& shape) {
+    return options_.mixes() && shape.block > 0 && shape.sketch == 0;
+  };
+  if (class_counts_.differs_from(other.class_counts_))
+    throw std::invalid_argument(
+        "their classes have very different shares, as when rows are sorted by label");
+  if (is_full(shape()) && is_full(other.shape())) return;
+  if (const auto column = standardizer_.shifted_column(other.standardizer_)) {
+    throw std::invalid_argument(
+        message(*column < features() ? message("feature ", *column) : "the target",
+                " has other values in each, as when rows are sorted by it"));
+  }
 }
 
 // A model that still has all of its rows simply hands them over.
@@ -231,6 +255,8 @@ void StreamingModel::merge(StreamingModel& other) {
   finish();
   other.finish();
   if (other.warm_up_.over() && warm_up_.over()) {
+    check_alike(other);
+    class_counts_.merge(other.class_counts_);
     form_->merge(*other.form_, standardizer_.merge(other.standardizer_));
     given_ += other.given_;
     skipped_ += other.skipped_;
@@ -257,9 +283,11 @@ void StreamingModel::become(StreamingModel& other) {
 
 void StreamingModel::transfer(const Archive& archive) {
   auto number = static_cast<Index>(layout_);
-  archive.field("layout", number, static_cast<Index>(Layout::kDiagonal));
+  archive.field("layout", number, static_cast<Index>(Layout::kSplit));
   if (const auto layout = static_cast<Layout>(number); layout != layout_) {
-    archive.require(options_.norm == "auto" && options_.sketch == 0, "layout");
+    archive.require(options_.norm == "auto" && options_.sketch == 0 &&
+                        (options_.adapts() || layout != Layout::kSplit),
+                    "layout");
     require_room(options_, layout, features(), outputs());
     adopt(make_form(options_, layout, standardizer_, classes_), layout);
   }
@@ -269,7 +297,8 @@ void StreamingModel::transfer(const Archive& archive) {
   archive.field("shuffled", shuffled_);
   warm_up_.transfer(archive.section("warm_up"), features());
   for (Index t = 0; archive.loading() && t < warm_up_.kept.count(); ++t)
-    check_target(warm_up_.kept.targets[t], t);
+    check_target(warm_up_.kept.targets[t], classes_, t);
+  class_counts_.transfer(archive.section("classes"));
   standardizer_.transfer(archive.section("standardizer"));
   form_->transfer(archive.section("form"));
 }

@@ -7,7 +7,8 @@
 #pragma once
 
 #include "varinorm/features/warm_up.h"
-#include "varinorm/models/model_options.h"
+#include "varinorm/models/batch_fit.h"
+#include "varinorm/models/class_counts.h"
 
 namespace varinorm {
 
@@ -23,9 +24,10 @@ class StreamingModel {
   Index outputs() const { return outputs_for(classes_); }
   Index rows() const { return given_ - skipped_; }
   Index skipped() const { return skipped_; }  // as outliers
-  Layout layout() const { return layout_; }
+  Shape shape() const { return form_->shape(); }
+  const ClassCounts& class_counts() const { return class_counts_; }
 
-  void check_target(double target, Index row) const;
+  void start_at(BatchFit fit);
 
   // The row has been checked. `scores` is null, or gets the row's scores from just before it, by
   // the time that `finish` returns.
@@ -43,7 +45,7 @@ class StreamingModel {
   Matrix coefficients() const;
   Vector intercepts() const;
 
-  // New columns and classes come last. A form that was chosen from the width follows the width.
+  // New columns and classes come last.
   void grow(Index features, Index classes);
   void merge(StreamingModel& other);
   void become(StreamingModel& other);
@@ -51,6 +53,8 @@ class StreamingModel {
 
  private:
   void adopt(std::unique_ptr<Form> form, Layout layout);
+  void choose_form();
+  void check_alike(const StreamingModel& other) const;
   void replay();
   bool drop_outliers();
   bool screen(const Rows& rows, Index t, const Example& example);
@@ -63,6 +67,7 @@ class StreamingModel {
   Standardizer standardizer_;
   WarmUp warm_up_;
   std::unique_ptr<Form> form_;
+  ClassCounts class_counts_;
   Index given_ = 0, skipped_ = 0;
   Index until_change_ = 0;  // rows, before the units that are due may change
   bool shuffled_ = false;   // as the last row was

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "varinorm/base/memory.h"
+#include "varinorm/base/pool.h"
 #include "varinorm/kernels/tile.h"
 
 namespace varinorm {
@@ -70,6 +71,22 @@ void InverseFactor::set_identity() {
   tiles_.setZero();
   for (Index i = 0; i < size(); ++i) *at(i, i) = 1;
   identity_ = true;
+}
+
+// M = R'R, so W = diag(R) R'^-1 and D = diag(R)^-2.
+void InverseFactor::assign(const Cholesky& matrix) {
+  constexpr Index kPanel = 4 * kTileColumns;
+  const Index n = matrix.size(), panels = ceil_div(n, kPanel);
+  parallel_for(panels, [&](Index i) {
+    const Index left = interleaved(i, panels) * kPanel, width = std::min(kPanel, n - left);
+    const Matrix panel = matrix.inverse_panel(left, width);
+    for (Index row = left; row < n; ++row) {
+      for (Index col = left; col < std::min(row, left + width); ++col)
+        *at(row, col) = matrix.pivot(row) * panel(row - left, col - left);
+    }
+  });
+  for (Index i = 0; i < n; ++i) diagonal_[i] = 1 / (matrix.pivot(i) * matrix.pivot(i));
+  identity_ = false;
 }
 
 void InverseFactor::apply(Index part, const double* x, double* f, double* y) const {

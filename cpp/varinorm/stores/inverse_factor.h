@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "varinorm/base/archive.h"
-#include "varinorm/base/types.h"
+#include "varinorm/kernels/cholesky.h"
 
 namespace varinorm {
 
@@ -18,6 +18,7 @@ class InverseFactor {
   // Adds coordinates, with D = 1, that are independent of the others.
   void grow(Index size);
   void set_identity();
+  void assign(const Cholesky& matrix);  // on the leading coordinates
 
   Index size() const { return diagonal_.size(); }
   Vector& diagonal() { return diagonal_; }

@@ -14,6 +14,7 @@ class SketchStore final : public RowStore {
   SketchStore(Index dimension, Index sketch, double ridge);
 
   Index dimension() const override { return inverse_ridge_.size(); }
+  Index sketch() const { return sketch_; }
   Index capacity() const override { return std::min<Index>(sketch_, 48); }
   Index rows_taken(Index offered) const override;
   Index open(const MatrixView& rows) override;

@@ -19,11 +19,6 @@ constexpr Index kLeastBlock = 6;
 // A single row pays for a second thread only from this size on.
 constexpr Index kThreadedRowsFrom = kLanes == 8 ? 320 : 256;
 
-// The O(capacity * d) work on each row must stay small beside its d^2.
-Index capacity_for(Index dimension) {
-  return dimension <= 128 ? 16 : dimension <= 768 ? 24 : InverseFactor::kMostUpdates;
-}
-
 // out = -sum gain_t (p_t . x) p_t, four rows at a time while they are in cache.
 void correct(const Matrix& directions, Index count, const double* gains, const double* x,
              Index size, double* out) {
@@ -52,6 +47,11 @@ void correct(const Matrix& directions, Index count, const double* gains, const d
 
 TriangularStore::TriangularStore(Index dimension, double ridge) { grow(dimension, ridge); }
 
+// The O(capacity * d) work on each row must stay small beside its d^2.
+Index TriangularStore::capacity_for(Index dimension) {
+  return dimension <= kNarrow ? 16 : dimension <= 768 ? 24 : InverseFactor::kMostUpdates;
+}
+
 void TriangularStore::grow(Index dimension, double ridge) {
   const Index size = round_up(dimension, kLine);
   if (size > factor_.size() || capacity_ != capacity_for(dimension)) {
@@ -77,6 +77,11 @@ void TriangularStore::grow(Index dimension, double ridge) {
 void TriangularStore::reset(double ridge) {
   factor_.set_identity();
   factor_.diagonal().head(dimension_).setConstant(1 / ridge);
+  pending_ = 0;
+}
+
+void TriangularStore::assign(const Cholesky& matrix) {
+  factor_.assign(matrix);
   pending_ = 0;
 }
 

@@ -16,6 +16,9 @@ class TriangularStore final : public RowStore {
  public:
   TriangularStore(Index dimension, double ridge);
 
+  static constexpr Index kNarrow = 128;  // up to which the capacity is the least
+  static Index capacity_for(Index dimension);
+
   Index dimension() const override { return dimension_; }
   Index rows_taken(Index offered) const override;
   Index capacity() const override { return capacity_; }
@@ -41,6 +44,7 @@ class TriangularStore final : public RowStore {
   void scale(double factor) override;
   void grow(Index dimension, double ridge) override;
   void reset(double ridge) override;
+  void assign(const Cholesky& matrix);
   void transfer(const Archive& archive) override;
 
  private:

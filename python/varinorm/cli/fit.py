@@ -17,6 +17,7 @@ from pathlib import Path
 from varinorm.cli import INTERRUPTED, files, summary, targets
 from varinorm.cli.encodings import expected_names
 from varinorm.cli.progress import progress_bar
+from varinorm.cli.refit import refit
 from varinorm.cli.training import Training
 from varinorm.model import saving
 from varinorm.model.options import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES
@@ -49,12 +50,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--quantile", type=float, metavar="Q", help="for --loss quantile (default: 0.5)")
     add("--norm", choices=NORMS, help="default: auto, which chooses by the number of features")
     add("--sketch", type=int, metavar="K", help="keep only K directions of the matrix")
-    add("--method", choices=METHODS, help="default: mixture")
+    add("--method", choices=METHODS, help="default: mixture; ridge is exact least squares")
     add(
         "--horizon",
         type=int,
         metavar="ROWS",
         help="predict this far ahead of the last label, and keep the rows in order",
+    )
+    add(
+        "--passes",
+        type=int,
+        metavar="N",
+        help="at most this many; default: while they pay. 1 saves the online model",
     )
     add(
         "--class-weight",
@@ -66,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--shuffle",
         action=argparse.BooleanOptionalAction,
-        help="default: only if their order matters; --no-shuffle keeps a model that follows drift",
+        help="default: if sorted by the target; --no-shuffle keeps a model that follows drift",
     )
     add("--seed", type=int, default=0, help="of the shuffle (default: 0)")
     for option, metavar, purpose in (
@@ -95,6 +102,8 @@ def run(args: argparse.Namespace) -> int:
         args.loss = "quantile"
     if args.horizon is not None and args.horizon < 1:
         raise ValueError(f"--horizon must be at least 1, but is {args.horizon}")
+    if args.passes is not None and args.passes < 1:
+        raise ValueError(f"--passes must be at least 1, but is {args.passes}")
     args.class_weight = args.class_weight and targets.read_class_weight(args.class_weight)
     plotting = args.plot and importlib.import_module("varinorm.cli.learning_curve")
     resumed = saving.load(args.resume) if args.resume else None
@@ -129,8 +138,8 @@ def run(args: argparse.Namespace) -> int:
         if not training.encoding.features:
             raise ValueError("there are no features: every column is empty or an identifier")
         finished = not interrupted.is_set()
-        if finished and args.model and training.ordered():
-            _train_again(training, interrupted)
+        if finished and training.reads_again():
+            _refit(training, args, interrupted)
         path = args.model or (None if finished else _unused_name())
         if path:
             _save(training, Path(path), finished=finished)
@@ -170,30 +179,31 @@ def _train(
                 saved_at = time.monotonic()
 
 
-def _train_again(training: Training, interrupted: threading.Event) -> None:
-    """Whatever stops the second pass, the first one's model is still there to be saved."""
+def _refit(training: Training, args: argparse.Namespace, interrupted: threading.Event) -> None:
+    """Whatever stops it, the first pass's model is still there to be saved."""
+
+    def tick(rows: int) -> None:
+        show(rows, training.rows_done, "")
+        if interrupted.is_set():
+            raise InterruptedError
+
     try:
-        with progress_bar("again, shuffled") as show, closing(training.second_steps()) as steps:
-            for _ in steps:
-                assert training.second_pass is not None
-                show(training.second_pass.rows, training.rows_done, "")
-                if interrupted.is_set():
-                    raise InterruptedError
+        with progress_bar("further passes") as show:
+            refit(training, args, tick)
     except (OSError, ValueError, MemoryError) as error:
-        training.second_pass = None
-        training.notes.append(
-            f"the rows are in some order, but a second, shuffled pass failed "
-            f"({str(error) or 'interrupted'}), so the model is fitted to the last of them"
-        )
+        note = f"a further pass failed ({str(error) or 'interrupted'})"
+        if training.saved_by == "first pass":
+            note += ", so the model is that of the first"
+            note += ", and fitted to the last rows" if training.ordered() else ""
+        training.notes.append(note)
 
 
 def _save(training: Training, path: Path, *, finished: bool) -> None:
-    model, scorecard = training.model, training.scorecard
+    model = training.model
     assert model is not None
-    assert scorecard is not None
     model.notes["stopped_at"] = None if finished else training.position()
     model.notes["keeps_order"] = training.keeps_order
-    model.notes["last_run"] = {"rows": scorecard.rows, **scorecard.figures()}
+    model.notes["last_run"] = summary.run_figures(training)
     saving.save(model, path)
 
 

@@ -33,7 +33,8 @@ def run(args: argparse.Namespace) -> None:
     coefficients, intercepts = model.coefficients(), model.intercepts()
     last_run = model.notes.get("last_run")
     if args.json:
-        facts |= {"last_run": last_run, "feature_names": model.feature_names()}
+        facts |= {"last_run": last_run, "saved_loss": (last_run or {}).get("saved_loss")}
+        facts["feature_names"] = model.feature_names()
         facts |= {"coef": coefficients.tolist(), "intercept": intercepts.tolist()}
         print(json.dumps(facts, default=str))
         return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from varinorm.features.table import ColumnEncoding, list_names
@@ -18,7 +18,9 @@ _FORMS = {
     "dense": "the full matrix",
     "sketch": "a sketch of {sketch} directions",
     "diagonal": "the diagonal",
+    "split": "a full matrix on {block} frequent ones and a diagonal on the rest",
 }
+_OWN_FIGURES = ("loss", "accuracy", "mean_absolute_error", "share_below")
 
 
 def describe_model(model: Model) -> dict[str, Any]:
@@ -34,6 +36,8 @@ def describe_model(model: Model) -> dict[str, Any]:
         "horizon": model.options.horizon,
         "form": core.form,
         "sketch": core.sketch or None,
+        "block": core.block,
+        "method": model.options.method,
     }
     if model.labels is not None:
         facts["classes"] = model.labels.array().tolist()
@@ -51,10 +55,22 @@ def _describe_column(column: ColumnEncoding) -> dict[str, Any]:
     return facts
 
 
+def run_figures(training: Training) -> dict[str, Any]:
+    """The progressive figures, and those of the saved model if it was measured."""
+    assert training.scorecard is not None
+    saved = training.saved_scorecard.figures() if training.saved_scorecard else {"loss": None}
+    own = {name: saved[name] for name in _OWN_FIGURES if name in saved}
+    return {
+        "rows": training.scorecard.rows,
+        **training.scorecard.figures(),
+        **{f"saved_{name}": value for name, value in own.items()},
+        "saved_by": training.saved_by,
+    }
+
+
 def gather(training: Training) -> dict[str, Any]:
-    model, scorecard = training.model, training.scorecard
+    model = training.model
     assert model is not None
-    assert scorecard is not None
     notes = training.reader.notes + training.notes
     if training.rows_without_target:
         notes.append(f"skipped {counted(training.rows_without_target, 'row')} without a target")
@@ -67,22 +83,18 @@ def gather(training: Training) -> dict[str, Any]:
         notes.append("every row has the same label, so the model always predicts it")
     if model.labels is not None and (twins := _twins(model.labels.values)):
         notes.append(f"the labels {list_names(twins)} look alike, but are separate classes")
-    again = training.second_pass.figures()["loss"] if training.second_pass else None
-    if training.second_pass:
+    if model.follower:
         notes.append(
-            "the order of the rows matters, so the saved model learned them again in a shuffle "
-            f"({scorecard.loss_name} {_number(again)}). The figures below are for the file's "
-            "order; --no-shuffle saves that model, which is fitted to the last rows"
+            "the order of the rows matters, and the saved model is fitted to all of them alike; "
+            "--no-shuffle saves the one that follows the last rows"
         )
     return {
         **describe_model(model),
-        **scorecard.figures(),
-        "rows": scorecard.rows,
+        **run_figures(training),
         "total_rows": model.rows_given,
         "skipped_rows": training.rows_without_target,
         "outlier_rows": outliers,
         "shuffled": training.shuffled,
-        "second_pass_loss": again,
         "format": training.reader.format,
         "task_reason": training.task_reason,
         "notes": notes,
@@ -126,6 +138,7 @@ def model_in_words(facts: dict[str, Any]) -> list[tuple[str, list[str]]]:
     if facts.get("task_reason"):
         task += f" ({facts['task_reason']})"
     form = _FORMS.get(facts["form"], facts["form"]).format(**facts)
+    form = "exact least-squares sums" if facts["method"] == "ridge" else form
     norm = "" if facts["norm"] == "auto" else f", {facts['norm']} norm"
     model = (
         f"{counted(facts['features'], 'feature')}, {facts['objective']} loss{norm}, keeping {form}"
@@ -156,22 +169,26 @@ def _column_in_words(column: dict[str, Any]) -> str | None:
 
 
 def figures_in_words(figures: dict[str, Any]) -> list[str]:
-    loss, constant = figures["loss"], figures["constant_loss"]
+    constant, saved = figures["constant_loss"], figures.get("saved_loss") is not None
+
+    def row(title: str, name: str, shown: Callable[[Any], str], last: str = "") -> list[str]:
+        return [title, *(shown(figures[key]) for key in [f"saved_{name}"] * saved + [name]), last]
+
     table = [
-        ["Each row predicted before it was learned", "model", "best constant"],
-        [figures["loss_name"], _number(loss), _number(constant)],
+        ["", *["saved model"] * saved, "first pass", "best constant"],
+        row(figures["loss_name"], "loss", _number, _number(constant)),
     ]
     if "accuracy" in figures:
-        table.append(
-            ["accuracy", f"{figures['accuracy']:.2%}", f"{figures['constant_accuracy']:.2%}"]
-        )
+        share = "{:.2%}".format
+        table.append(row("accuracy", "accuracy", share, share(figures["constant_accuracy"])))
     else:
-        table.append(["mean absolute error", _number(figures["mean_absolute_error"]), ""])
+        table.append(row("mean absolute error", "mean_absolute_error", _number))
     if "share_below" in figures:
-        table.append(["targets below the prediction", f"{figures['share_below']:.1%}", ""])
-    if loss is not None and constant:
-        table.append(["loss over the constant's", f"{loss / constant:.3f}", ""])
-    return aligned(table)
+        table.append(row("targets below the prediction", "share_below", "{:.1%}".format))
+    if figures["loss"] is not None and constant:
+        table.append(row("loss over the constant's", "loss", lambda loss: f"{loss / constant:.3f}"))
+    meaning = "The first pass predicted each row before learning it"
+    return [*aligned(table), meaning + "; the saved model has learned them all" * saved + "."]
 
 
 def _number(value: float | None) -> str:

@@ -1,5 +1,4 @@
-"""A model learns a file: once in the file's order, which gives the progressive loss, and, if that
-order has left it fitted to the last rows, once more in a shuffle, which gives the model to keep."""
+"""A model learns a file once, in the file's order, which gives the progressive loss."""
 
 from __future__ import annotations
 
@@ -17,7 +16,6 @@ from varinorm.cli.files import reader_of
 from varinorm.cli.order import OrderWitness
 from varinorm.cli.scorecard import Scorecard
 from varinorm.features.arrays import Floats, SparseRows
-from varinorm.model import saving
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
 from varinorm.model.options import CLASSIFICATION_LOSSES, Options
@@ -28,7 +26,7 @@ from varinorm.readers.shuffling import Spill, looks_sorted, shuffled
 from varinorm.readers.source import Source
 from varinorm.readers.threads import read_ahead
 
-MOST_PIPE_BYTES = 1 << 30  # kept for a second pass; a longer pipe may never end
+MOST_PIPE_BYTES = 1 << 30  # kept for further passes; a longer pipe may never end
 
 
 class Training:
@@ -42,30 +40,31 @@ class Training:
         self.notes: list[str] = []
         self.rows_done = 0  # by this run, or by the stopped run that it takes up
         self.rows_without_target = 0
-        self.second_pass: Scorecard | None = None
+        self.saved_by = "first pass"  # or how `refit` has replaced the model
+        self.saved_scorecard: Scorecard | None = None
         self._args = args
         self._known_names = expected_names(args, resumed)
         self._witness: OrderWitness | None = None
-        self._piped: Spill | None = None
+        self._piped: Spill[Batch] | None = None
         self.encoding = (
             resumed_encoding(reader, args, resumed) if resumed else new_encoding(reader, args)
         )
         self.target = self.encoding.target_name() or LABEL
 
         self._fingerprint = reader.source.fingerprint()
-        self._shuffle, self._seed, self._learned_before = args.shuffle, args.seed, 0
+        self._shuffle, self.seed, self._learned_before = args.shuffle, args.seed, 0
         earlier = resumed.notes if resumed else {}
         if self._shuffle is None and (args.horizon or earlier.get("keeps_order")):
             self._shuffle = False
         self.keeps_order = self._shuffle is False
         self._ordered = bool(resumed and resumed.follower)
-        self._has_other_rows = resumed is not None  # than this file's
+        self.has_other_rows = resumed is not None  # than this file's
         self.outliers_before = resumed.core.skipped if resumed else 0
         stopped = earlier.get("stopped_at")
         if stopped and self._fingerprint and stopped["fingerprint"] == self._fingerprint:
-            self._shuffle, self._seed = stopped["shuffled"], stopped["seed"]
+            self._shuffle, self.seed = stopped["shuffled"], stopped["seed"]
             self._learned_before, self._ordered = stopped["rows"], stopped["ordered"]
-            self._has_other_rows = resumed is not None and resumed.rows_given > stopped["rows"]
+            self.has_other_rows = resumed is not None and resumed.rows_given > stopped["rows"]
             self.notes.append(f"went on after the {stopped['rows']:,} rows of the stopped run")
 
     def position(self) -> dict[str, Any]:
@@ -74,7 +73,7 @@ class Training:
             "fingerprint": self._fingerprint,
             "rows": max(self.rows_done, self._learned_before),
             "shuffled": self.shuffled,
-            "seed": self._seed,
+            "seed": self.seed,
             "ordered": self.ordered(),
         }
 
@@ -87,6 +86,10 @@ class Training:
         if self.shuffled or self.keeps_order:
             return False
         return self._ordered or bool(self._witness and self._witness.finds_order())
+
+    def reads_again(self) -> bool:
+        """Whether the model to save may gain from more passes."""
+        return bool(self._args.model) and self._args.passes != 1 and not self.keeps_order
 
     def close(self) -> None:
         piped, self._piped = self._piped, None
@@ -102,32 +105,12 @@ class Training:
                 if known < len(batch):
                     yield from self._learn(batch[known:] if known else batch)
 
-    def second_steps(self) -> Generator[None, None, None]:
-        """Learns the rows again in a shuffle. The model is replaced only once that is complete."""
-        model = self.model
-        assert model is not None
-        if self._fingerprint is None and self._piped is None:
-            raise ValueError("the pipe was too long to keep; name a file, or add --shuffle")
-        if self._has_other_rows:
-            steady = saving.load(self._args.resume)
-            steady.core.grow(model.core.features, model.core.classes)
-            steady.labels = model.labels
-        else:
-            steady = Model(model.options, model.core.features, model.labels)
-        self.second_pass = Scorecard(steady)
-        batches = shuffled(self._batches_again(), self.reader.batch_rows(), self._seed)
-        with closing(read_ahead(batches, self.reader.source.stop)) as batches:
-            for batch in batches:
-                X, y = self._encoded(batch, model)
-                for part, scores in learn_in_steps(steady, X, y, shuffled=True):
-                    self.second_pass.add(scores, y[part])
-                    yield
-        model.follower, model.core = model.core.state(), steady.core
-
-    def _batches_again(self) -> Iterator[Batch]:
+    def batches_again(self) -> Iterator[Batch]:
         if self._piped is not None:
-            yield from map(self._piped.read, range(len(self._piped)))
+            yield from self._piped
             return
+        if self._fingerprint is None:
+            raise ValueError("the pipe was too long to keep; name a file instead")
         first = self.reader.source
         with closing(Source(first.path, first.encoding, first.stop)) as source:
             reader = reader_of(source, self._args, self._known_names)
@@ -147,8 +130,8 @@ class Training:
             self.notes.append("the rows are sorted by their target, so they were shuffled")
         batches = chain([first], batches)
         if self._shuffle:
-            batches = shuffled(batches, self.reader.batch_rows(), self._seed)
-        elif self._fingerprint is None and self._args.model and not self.keeps_order:
+            batches = shuffled(batches, self.reader.batch_rows(), self.seed)
+        if self._fingerprint is None and self.reads_again():
             self._piped = Spill()
         for batch in batches:
             self._keep(batch)
@@ -186,7 +169,7 @@ class Training:
             if self.model is None or self.scorecard is None:
                 self.model = self._new_model(batch)
                 self.scorecard = Scorecard(self.model)
-        X, y = self._encoded(batch, self.model)
+        X, y = self.encoded(batch, self.model)
         for column in self.encoding.table_columns():
             if column.kind == "identifier":
                 self.reader.wanted.pop(column.name, None)
@@ -198,7 +181,7 @@ class Training:
             self._witness.add(batch[part], y[part], self.scorecard.add(scores, y[part]))
             yield
 
-    def _encoded(self, batch: Batch, model: Model) -> tuple[Floats | SparseRows, Floats]:
+    def encoded(self, batch: Batch, model: Model) -> tuple[Floats | SparseRows, Floats]:
         with self.reader.placing_errors(batch):
             guessed = self.task_reason is not None
             y = targets.read_targets(model, batch.columns[self.target], self.target, guessed)

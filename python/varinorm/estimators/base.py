@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, column_or_1d
 
-from varinorm.estimators.inputs import column_labels, first_rows, later_rows
+from varinorm.estimators.inputs import checked_weights, column_labels, first_rows, later_rows
 from varinorm.features.arrays import Floats
 from varinorm.features.encoding import ArrayEncoding
 from varinorm.model import saving
@@ -34,7 +35,10 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
     _model: Model | None = None
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learns afresh in one pass, over a seeded shuffle of the rows unless `shuffle=False`."""
+        """Learns afresh: the optimum of the loss, with a ridge that is chosen from the rows.
+
+        With `shuffle=False`, or the paper's learner alone, it is one online pass.
+        """
         self._learn(None, X, y, sample_weight, fitting=True)
         return self
 
@@ -75,7 +79,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def form_(self) -> str:
-        """How the matrix is kept: "dense", "sketch" or "diagonal"."""
+        """How the matrix is kept: "dense", "sketch", "split" or "diagonal"."""
         return self._fitted().core.form
 
     @property
@@ -135,9 +139,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         count = rows.shape[0]
         y = self._checked_targets(y, count)
         if weights is not None:
-            weights = np.full(count, weights) if np.isscalar(weights) else np.asarray(weights)
-            if weights.shape != (count,):
-                raise ValueError(f"sample_weight must have shape {(count,)}, not {weights.shape}")
+            weights = checked_weights(weights, count)
             if fitting and not weights.any():
                 raise ValueError("every sample weight is zero, so there is nothing to learn")
         if model is None:
@@ -146,6 +148,10 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         elif model.options != self._options():
             raise ValueError("parameters have changed since learning began; call fit to start over")
 
+        if fitting and self.shuffle and model.core.converges:
+            model.fit(rows, self._targets(model, rows, y, weights), weights, self._seed())
+            self._model = model
+            return None
         try:
             with model.lock:
                 targets = self._targets(model, rows, y, weights)
@@ -160,7 +166,26 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         # Only now, so that bad input leaves an earlier model in place.
         if starting and not self._adopt(model, fitting):
             return self._learn(self._model, X, y, weights, progressive=progressive)
+        if model.labels is not None and not progressive and self.horizon is None and self.shuffle:
+            self._warn_of_absent_class(model)
         return results
+
+    def _warn_of_absent_class(self, model: Model) -> None:
+        if (absent := model.core.absent_class) < 0 or model.notes.get("warned_of_absence"):
+            return
+        assert model.labels is not None
+        model.notes["warned_of_absence"] = True
+        warnings.warn(
+            f"the class {model.labels.values[absent]!r} was common, but has stopped coming and is "
+            "being forgotten. If the rows are merely sorted by class, use method='ridge', which "
+            "learns the same in any order, or fit. If this is drift, set a horizon",
+            stacklevel=4,
+        )
+
+    def _seed(self) -> int:
+        if isinstance(seed := self.random_state, int | np.integer) and 0 <= seed < 2**32:
+            return int(seed)
+        return int(check_random_state(seed).randint(2**31))
 
     def _adopt(self, model: Model, fitting: bool) -> bool:
         """False if another thread has started a model meanwhile, which only `fit` replaces."""
@@ -170,7 +195,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _order(self, targets: Any, weights: Any, fitting: bool) -> Any:
         """A shuffle of the rows that have any weight, or None for the order given."""
-        if not self.shuffle or not (fitting or self.horizon is None):
+        if not self.shuffle or self.method == "ridge" or not (fitting or self.horizon is None):
             return None
         kept = None if weights is None or weights.all() else np.flatnonzero(weights)
         if not fitting:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
@@ -23,6 +24,8 @@ def column_labels(X: Any) -> list[Any] | None:
 
 def first_rows(estimator: Any, X: Any) -> Any:
     """The rows that start a model."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
+        return X
     try:
         return _numeric(check_array(X, estimator=estimator, input_name="X", **_ARRAY_RULES))
     except (TypeError, ValueError) as error:
@@ -51,6 +54,13 @@ def later_rows(estimator: Any, model: Model, X: Any) -> Any:
         rows = _numeric(validate_data(estimator, X, reset=False, **_ARRAY_RULES))
     places = model.encoding.feature_order()
     return rows if places is None else rows[:, places]
+
+
+def checked_weights(weights: Any, count: int) -> NDArray[Any]:
+    array = np.full(count, weights) if np.isscalar(weights) else np.asarray(weights)
+    if array.shape != (count,):
+        raise ValueError(f"sample_weight must have shape {(count,)}, not {array.shape}")
+    return array
 
 
 def _plainly_valid(X: Any, names: list[Any] | None, width: int) -> Any:

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from varinorm import _core
 from varinorm.features.arrays import Floats
 from varinorm.features.encoding import ArrayEncoding, Encoding
+from varinorm.model.blocks import blocks, in_blocks, is_large_and_integral
 from varinorm.model.class_weights import balanced, check_class_weight
 from varinorm.model.labels import Labels
 from varinorm.model.options import Options
 from varinorm.storage import files, pickles
 
-_BLOCK_CELLS = 1 << 19
 _MOST_SCORES = 1 << 20
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -77,7 +78,7 @@ class Model:
 
     def check(self, rows: Any, targets: Any, weights: Any) -> None:
         """Refuses what `learn` would."""
-        rows = np.broadcast_to(0.0, rows.shape) if _is_large_and_integral(rows) else rows
+        rows = np.broadcast_to(0.0, rows.shape) if is_large_and_integral(rows) else rows
         self.core.learn(rows, targets, weights, _NO_ROWS)
 
     def learn(
@@ -95,7 +96,7 @@ class Model:
         `order` names the rows to learn. If they are `shuffled`, there is no drift to follow.
         If they are the `whole` of the data, its classes are balanced at once.
         """
-        learn = self._learn_integers if _is_large_and_integral(rows) else self.core.learn
+        learn = self._learn_integers if is_large_and_integral(rows) else self.core.learn
         if self.options.class_weight is None:
             return learn(rows, targets, weights, order, progressive, shuffled)
         with self.lock:
@@ -108,15 +109,34 @@ class Model:
             self.class_totals = totals
             return scores
 
+    def fit(self, rows: Any, targets: Any, weights: Any, seed: int) -> None:
+        """Replaces what was learned by the optimum on these rows. The core must converge."""
+        if self.options.class_weight is not None:
+            if weights is not None:
+                self.check(rows, targets, weights)
+            weights, self.class_totals = self.class_weighted(targets, weights, at_once=True)
+        if not is_large_and_integral(rows):
+            return self.core.fit(rows, targets, weights, seed)
+        self.check(rows, targets := np.asarray(targets, np.float64), weights)
+        self.core.fit_passes(
+            lambda request: _core.sum_rows(request, in_blocks(rows, targets, weights)), seed
+        )
+
     def class_weighted(self, targets: Any, weights: Any, *, at_once: bool) -> tuple[Floats, Floats]:
         """The weights under `class_weight`, and `class_totals` once they have been learned."""
-        assert self.labels is not None
-        rule, classes = self.options.class_weight, np.asarray(targets, np.intp)
+        classes = np.asarray(targets, np.intp)
         weights = np.ones(len(classes)) if weights is None else np.asarray(weights, np.float64)
-        if isinstance(rule, dict):
-            factors = np.array([rule.get(label, 1) for label in self.labels.values], np.float64)
-            return weights * factors[classes], self.class_totals
+        if isinstance(self.options.class_weight, dict):
+            return weights * self.class_factors()[classes], self.class_totals
         return balanced(classes, weights, self.padded_totals(), at_once=at_once)
+
+    def class_factors(self) -> Floats:
+        """What `class_weight` multiplies each class's weights by, given `class_totals`."""
+        assert self.labels is not None
+        if isinstance(rule := self.options.class_weight, dict):
+            return np.array([rule.get(label, 1) for label in self.labels.values], np.float64)
+        totals = self.padded_totals()
+        return np.divide(totals.sum(), totals, out=np.zeros(len(totals)), where=totals > 0)
 
     def padded_totals(self) -> Floats:
         totals = np.zeros(self.core.classes)
@@ -130,7 +150,7 @@ class Model:
         targets = np.asarray(targets, np.float64)
         self.check(rows, targets, weights)  # integers are finite, so no block can fail after this
         scores: list[Any] = []
-        for block in _blocks(rows):
+        for block in blocks(rows):
             taken = block if order is None else order[block]
             shares = None if weights is None else weights[taken]
             scores.append(
@@ -139,9 +159,9 @@ class Model:
         return np.concatenate(scores) if progressive else None
 
     def scores(self, rows: Any) -> Floats:
-        if not _is_large_and_integral(rows):
+        if not is_large_and_integral(rows):
             return self.core.scores(rows)
-        return np.concatenate([self.core.scores(rows[block]) for block in _blocks(rows)])
+        return np.concatenate([self.core.scores(rows[block]) for block in blocks(rows)])
 
     def by_class(self, outputs: Floats) -> Floats:
         """Reorders the last axis from the core's outputs to the sorted labels."""
@@ -214,15 +234,6 @@ def _renew_locks() -> None:
 
 
 os.register_at_fork(after_in_child=_renew_locks)
-
-
-def _is_large_and_integral(rows: Any) -> bool:
-    return isinstance(rows, np.ndarray) and rows.size > _BLOCK_CELLS and rows.dtype.kind in "biu"
-
-
-def _blocks(rows: NDArray[Any]) -> list[slice]:
-    step = max(256, _BLOCK_CELLS // rows.shape[1])
-    return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
 def log_softmax(scores: Floats) -> Floats:

@@ -12,7 +12,7 @@ from varinorm.online.domains import core_of
 CLASSIFICATION_LOSSES = ("logistic", "hinge")
 REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile")
 NORMS = ("auto", "full", "diagonal", "adagrad", "euclidean", "combined")
-METHODS = ("mixture", "betting")
+METHODS = ("mixture", "betting", "ridge")
 _LONGEST_HORIZON = 2**53
 _LOSS_ALIASES = {
     "softmax": "logistic",

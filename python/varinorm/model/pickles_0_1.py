@@ -17,8 +17,8 @@ class Options:
 class Model(model.Model):
     def __setstate__(self, old: dict[str, Any]) -> None:
         def migrated(state: dict[str, Any]) -> dict[str, Any]:
-            classifies = old["labels"] is not None
-            return state and migrate_state(state, old["options"]._asdict(), classifies=classifies)
+            classes = 0 if old["labels"] is None else max(2, len(old["labels"].values))
+            return state and migrate_state(state, old["options"]._asdict(), features, classes)
 
         features, state = old["core"]
         encoding = old["encoding"] or ArrayEncoding(old["names"])

@@ -8,6 +8,7 @@ from varinorm.features.arrays import Floats, SparseRows
 from varinorm.model.model import Model
 
 STEP_WORK = 2e9  # multiplications between two looks at the clock and at Ctrl-C
+FIRST_ROWS = 27
 
 
 def learn_in_steps(
@@ -15,11 +16,11 @@ def learn_in_steps(
 ) -> Iterator[tuple[slice, Floats]]:
     """Gives the rows of each step, and their progressive scores."""
     core = model.core
-    width = {"dense": core.features, "sketch": 8 * core.sketch}.get(core.form)
-    step = model.rows_at_once
-    if width is not None:
-        work = (core.features + 1) * (width + 8 * core.outputs)
-        step = min(step, 256 * (1 + int(STEP_WORK / work) // 256))
-    for start in range(0, len(y), step):
-        part = slice(start, start + step)
+    start = 0
+    while start < len(y):
+        # The first rows choose the form.
+        block = core.block if core.rows > FIRST_ROWS else min(core.features, 4096)
+        work = (block + 1) * ((8 * core.sketch or block) + 8 * core.outputs)
+        step = min(model.rows_at_once, 256 * (1 + int(STEP_WORK / work) // 256))
+        part = slice(start, start := start + step)
         yield part, model.learn(X[part], y[part], progressive=True, shuffled=shuffled)

@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from varinorm.model.order import is_sorted
 from varinorm.readers.batches import Batch, regroup
 
 PIECES_IN_A_BATCH = 200
+Item = TypeVar("Item")
 
 
 def looks_sorted(target: Column) -> bool:
@@ -40,14 +42,14 @@ def shuffled(batches: Iterator[Batch], rows: int, seed: int) -> Iterator[Batch]:
     # Small pieces of mixed batches go to disk and come back in any order, so that each batch
     # made from them draws on the whole stream.
     piece_rows = max(1, rows // PIECES_IN_A_BATCH)
-    with closing(Spill()) as spill:
+    with closing(Spill[Batch]()) as spill:
         for batch in mixed(chain([first, second], batches)):
             for start in range(0, len(batch), piece_rows):
                 spill.add(batch[start : start + piece_rows])
         yield from mixed(regroup(map(spill.read, random.permutation(len(spill))), rows))
 
 
-class Spill:
+class Spill(Generic[Item]):
     """Batches in a temporary file. It has no name, so only this process sees it."""
 
     def __init__(self) -> None:
@@ -58,14 +60,17 @@ class Spill:
     def __len__(self) -> int:
         return len(self._starts)
 
-    def add(self, batch: Batch) -> None:
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.read, range(len(self)))
+
+    def add(self, batch: Item) -> None:
         self._starts.append(self._file.seek(self.bytes))
         pickle.dump(batch, self._file, pickle.HIGHEST_PROTOCOL)
         self.bytes = self._file.tell()
 
-    def read(self, place: int) -> Batch:
+    def read(self, place: int) -> Item:
         self._file.seek(self._starts[place])
-        batch: Batch = pickle.load(self._file)
+        batch: Item = pickle.load(self._file)
         return batch
 
     def close(self) -> None:

@@ -38,11 +38,12 @@ def migrate(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arr
     """Of a classifier or a regressor."""
     labels = header.get("labels")
     options = {**header["options"], "horizon": 1, "class_weight": None}
+    classes = 0 if labels is None else max(2, len(labels["values"]))
     migrated = {name: array for name, array in arrays.items() if "/" not in name}
     migrated["class_totals"] = np.zeros(0)
     for prefix in ("state/", "follower/"):
         if old := {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}:
-            state = migrate_state(old, options, classifies=labels is not None)
+            state = migrate_state(old, options, header["features"], classes)
             migrated |= {prefix + name: array for name, array in state.items()}
     return {
         **header,
@@ -52,13 +53,15 @@ def migrate(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arr
     }, migrated
 
 
-def migrate_state(old: Arrays, options: dict[str, Any], *, classifies: bool) -> Arrays:
+def migrate_state(old: Arrays, options: dict[str, Any], features: int, classes: int) -> Arrays:
     new: dict[str, Any] = {}
     for name, array in old.items():
         if prefix := next((prefix for prefix in _RENAMED if name.startswith(prefix)), None):
             new[_RENAMED[prefix] + name.removeprefix(prefix)] = array
-    ridge = (0.15 if classifies else 0.3) * old["scaler.row_squares"].item()
+    ridge = (0.15 if classes else 0.3) * old["scaler.row_squares"].item()
     new |= {"skipped": 0, "until_change": 0, "lags": 0, "warm_up.dropped": 0}
+    new |= {"classes.counts": np.zeros(classes), "classes.last_seen": np.zeros(classes)}
+    new["standardizer.often"] = features  # so the matrix stays whole for as long as it did
     new["standardizer.constant"] = np.sqrt(ridge / 0.25) if options["fit_intercept"] else 0
     new["standardizer.next_weight_unit"] = old["scaler.weight_unit"]
     new["standardizer.excesses"] = excesses = np.maximum(old["scaler.excesses"], 1)
@@ -83,8 +86,8 @@ def migrate_state(old: Arrays, options: dict[str, Any], *, classifies: bool) -> 
 
     if "form.experts" in old:
         floors = old.get("form.matrix.floors", np.zeros((1, 0)))
-        new |= {"form.ridge.first": ridge, "form.ridge.count": floors.size}
-        new["form.ridge.changed"] = floors
+        new |= {"form.ridge.first": ridge, "form.ridge.changed": floors}
+        new |= {"form.ridge.used_count": floors.size, "form.ridge.used": np.arange(floors.size)}
         new |= _level(old)
         new["form.experts.mixture.experts.regrets"] = _leads(old, "mixer")
         new["form.experts.mixture.experts.pending"] = np.zeros(8)

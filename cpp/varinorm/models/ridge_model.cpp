@@ -1,0 +1,104 @@
+#include "varinorm/models/ridge_model.h"
+
+namespace varinorm {
+namespace {
+
+// So that weighted sums of squares stay finite.
+constexpr double kLargestValue = 1e90;
+
+constexpr Index kMostRows = 4096;  // in one step
+
+}  // namespace
+
+RidgeModel::RidgeModel(Index features, Index classes, ModelOptions options)
+    : LinearModel(std::move(options)), sums_(features, classes) {
+  sample_.grow(features, classes);
+}
+
+// A solve costs as much as a few times d rows, so progressive scores come from the last one.
+Index RidgeModel::next_progressive_solve() const {
+  if (!solved_) return 0;
+  return solved_at_ + std::max({Index{1}, solved_at_ / 8, std::min(solved_at_, features())});
+}
+
+void RidgeModel::learn(const LabelledRows& input, const InterruptCheck& check) {
+  input.check(features(), classes(), check, kLargestValue);
+  predictor_.reset();
+  std::vector<Index> step;
+  for (Index i = 0; i < input.count();) {
+    if (input.scores && rows() >= next_progressive_solve()) prepare(check);
+    const Index most =
+        input.scores ? std::min(kMostRows, next_progressive_solve() - rows()) : kMostRows;
+    for (step.clear(); i < input.count() && std::ssize(step) < most; ++i) {
+      const Index t = input.row_at(i);
+      if (input.scores) score_row(input.rows, t, input.scores + t * outputs());
+      if (input.weight(t) > 0) step.push_back(t);
+    }
+    add(input, step, check);
+  }
+}
+
+void RidgeModel::add(const LabelledRows& input, std::span<const Index> rows,
+                     const InterruptCheck& check) {
+  std::vector<double> hashes(classes() > 0 ? rows.size() : 0);
+  while (!rows.empty()) {
+    const Index count = sums_.add(input, rows, classes() > 0 ? hashes.data() : nullptr);
+    for (Index i = 0; classes() > 0 && i < count; ++i) {
+      const Index t = rows[i];
+      sample_.offer(static_cast<Index>(input.targets[t]), hashes[i], input.rows, t,
+                    input.weight(t));
+    }
+    rows = rows.subspan(count);
+    if (check) check();
+  }
+}
+
+void RidgeModel::prepare(const InterruptCheck& check) {
+  if (solved_ && solved_at_ == rows()) return;
+  sums_.flush();
+  solution_ = solve_ridge(sums_, sample_, options_.fit_intercept, check);
+  solved_at_ = rows();
+  solved_ = true;
+}
+
+void RidgeModel::score_row(const Rows& rows, Index t, double* out) const {
+  Eigen::Map<Vector> scores(out, outputs());
+  scores = solution_.intercepts;
+  if (outputs() == 1) {
+    scores[0] += rows.dot(t, Eigen::Map<const Vector>(solution_.by_feature.data(), features()));
+    return;
+  }
+  rows.for_each(t, [&](Index i, double value) { scores += value * solution_.by_feature.row(i); });
+}
+
+void RidgeModel::grow(Index features, Index classes) {
+  check_growth(this->features(), this->classes(), features, classes);
+  if (features == this->features() && classes == this->classes()) return;
+  sums_.grow(features, classes);
+  sample_.grow(features, classes);
+  predictor_.reset();
+  solved_ = false;
+}
+
+void RidgeModel::absorb(LinearModel& model, std::span<const std::int64_t> classes) {
+  auto& other = static_cast<RidgeModel&>(model);
+  sums_.flush();
+  other.sums_.flush();
+  sums_.merge(other.sums_, classes);
+  sample_.merge(other.sample_, classes);
+}
+
+void RidgeModel::transfer(const Archive& archive) {
+  if (archive.loading()) predictor_.reset();
+  sums_.transfer(archive.section("sums"));
+  sample_.transfer(archive.section("sample"));
+  archive.field("solved", solved_);
+  if (!solved_) return;
+  solution_.by_feature.resize(features(), outputs());
+  solution_.intercepts.resize(outputs());
+  archive.field("solved_at", solved_at_, rows());
+  archive.block("by_feature", solution_.by_feature);
+  archive.field("intercepts", solution_.intercepts);
+}
+
+}  // namespace varinorm
