@@ -1,10 +1,6 @@
-"""The estimators' `partial_fit` and `fit` beside NumPy, SciPy's BLAS and scikit-learn."""
+"""The estimators' `partial_fit` and `predict` beside NumPy, SciPy's BLAS and scikit-learn."""
 
 import copy
-import gzip
-import time
-import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +11,6 @@ from sklearn.linear_model import LogisticRegression
 import peers
 import varinorm as vn
 from workloads import dgemm_rate, stepping, unit_rows
-
-FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +90,7 @@ def test_predict(dim, classes, race, report):
     """The peer has our coefficients, and skips its check for NaN."""
     X = unit_rows(20_000, dim)
     ours, peer = vn.OnlineClassifier(), LogisticRegression()
-    ours.fit(X[: 3 * classes], np.arange(3 * classes) % classes)
+    ours.partial_fit(X[: 3 * classes], np.arange(3 * classes) % classes)
     peer.coef_, peer.intercept_, peer.classes_ = ours.coef_, ours.intercept_, ours.classes_
     cases = {"1": X[:1], "100": X[:100], "20,000": X, "20,000, float32": X.astype(np.float32)}
 
@@ -114,33 +108,3 @@ def test_predict(dim, classes, race, report):
         seconds = race(contenders["1", "ours"], contenders, rounds=3)[1]
     ratios = {name: seconds[name, "peer"] / seconds[name, "ours"] for name in cases}
     report("predict", {"d": dim, "classes": classes, **ratios})
-
-
-def fashion(part):
-    def read(name, header):
-        with gzip.open(FASHION / f"{part}-{name}-ubyte.gz") as stream:
-            return np.frombuffer(stream.read(), np.uint8, offset=header)
-
-    return read("images-idx3", 16).reshape(-1, 784).astype(float), read("labels-idx1", 8)
-
-
-@pytest.mark.skipif(not FASHION.exists(), reason="needs Debian's dataset-fashion-mnist")
-def test_fashion_mnist(report):
-    """The peer is set up as an expert would: centred pixels over 255, and stopped early."""
-    (X, y), (test_X, test_y) = fashion("train"), fashion("t10k")
-    mean = X.mean(axis=0)
-
-    def centred(dtype):
-        return lambda rows: ((rows - mean) / 255).astype(dtype)
-
-    peer = "`LogisticRegression(max_iter=40)`, centred pixels / 255"
-    for name, model, prepare in [
-        ("`OnlineClassifier()`, raw pixels", vn.OnlineClassifier(), np.asarray),
-        (f"{peer}, float64", LogisticRegression(max_iter=40), centred(np.float64)),
-        (f"{peer}, float32", LogisticRegression(max_iter=40), centred(np.float32)),
-    ]:
-        rows, start = prepare(X), time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(rows, y)
-        seconds, accuracy = time.perf_counter() - start, model.score(prepare(test_X), test_y)
-        report("fashion", {"model": name, "seconds": seconds, "test accuracy": f"{accuracy:.1%}"})

@@ -83,13 +83,14 @@ def recording(losses, name, rows, learn, *arguments):
     return contender
 
 
-def compared(seconds, vw_seconds, losses):
+def compared(seconds, peers, losses):
     return {
         "µs a row": seconds * 1e6,
-        "VW": vw_seconds * 1e6,
-        "times faster": vw_seconds / seconds,
+        "VW": peers["vw"] * 1e6,
+        "times faster": peers["vw"] / seconds,
         "log-loss": losses["ours"],
         "VW's": losses["vw"],
+        "default": peers["default"] * 1e6,
     }
 
 
@@ -97,11 +98,14 @@ def compared(seconds, vw_seconds, losses):
 def test_narrow_rows(race, report, dense_files, suffix):
     (folder, width), losses = dense_files, {}
     ours, peers = race(
-        recording(losses, "ours", ROWS, fit, folder / f"rows.{suffix}"),
-        {"vw": recording(losses, "vw", ROWS, vw_fit, folder / "rows.vw", LOGISTIC)},
+        recording(losses, "ours", ROWS, fit, folder / f"rows.{suffix}", "--passes=1"),
+        {
+            "vw": recording(losses, "vw", ROWS, vw_fit, folder / "rows.vw", LOGISTIC),
+            "default": recording({}, "", ROWS, fit, folder / f"rows.{suffix}"),
+        },
         rounds=3,
     )
-    row = {"format": suffix, "features": width, **compared(ours, peers["vw"], losses)}
+    row = {"format": suffix, "features": width, **compared(ours, peers, losses)}
     report("file to model", row)
 
 
@@ -117,11 +121,14 @@ def test_hashed_features(race, report, tmp_path):
     write_lines(tmp_path / "rows.vw", y, " | ", indices.T, [1] * WORDS_IN_A_ROW)
     coin = f"{LOGISTIC} --coin --bit_precision {HASH_BITS}"
     ours, peers = race(
-        recording(losses, "ours", HASHED_ROWS, fit, tmp_path / "rows.libsvm"),
-        {"vw": recording(losses, "vw", HASHED_ROWS, vw_fit, tmp_path / "rows.vw", coin)},
+        recording(losses, "ours", HASHED_ROWS, fit, tmp_path / "rows.libsvm", "--passes=1"),
+        {
+            "vw": recording(losses, "vw", HASHED_ROWS, vw_fit, tmp_path / "rows.vw", coin),
+            "default": recording({}, "", HASHED_ROWS, fit, tmp_path / "rows.libsvm"),
+        },
         rounds=3,
     )
-    row = {"format": "libsvm", "features": width, **compared(ours, peers["vw"], losses)}
+    row = {"format": "libsvm", "features": width, **compared(ours, peers, losses)}
     report("file to model", row)
 
 
@@ -164,7 +171,7 @@ def test_whole_process(race, report, tmp_path, rows):
     vw = "import sys, vowpalwabbit; vowpalwabbit.Workspace(sys.argv[1]).finish()"
     command = "-m", "varinorm", "fit", tmp_path / "rows.libsvm", "--model", tmp_path / "model"
     ours, peers = race(
-        recording({}, "ours", 1, python, *command),
+        recording({}, "ours", 1, python, *command, "--passes=1"),
         {
             "vw": recording(
                 {}, "vw", 1, python, "-c", vw, vw_options(tmp_path / "rows.vw", LOGISTIC)

@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import ThreadpoolController
 
 import large_sets
 import varinorm as vn
@@ -26,6 +27,14 @@ WORDS = {
 
 def fitting(model, X, y, calls=1):
     return lambda: len([model.fit(X, y) for _ in range(calls)])
+
+
+def race_best_threads(race, ours, peers, rounds, alone=True):
+    """NumPy's and SciPy's thread pools can fight, so a peer also runs on one thread."""
+    controller = ThreadpoolController()
+    one = {(name, 1): controller.wrap(limits=1)(peer) for name, peer in peers.items() if alone}
+    seconds, others = race(ours, peers | one, rounds)
+    return seconds, {name: min(others[name], others.get((name, 1), np.inf)) for name in peers}
 
 
 def standardised(X, test_X):
@@ -52,7 +61,13 @@ def test_least_squares(dim, rows, race, report):
     calls = 1 + 1_000_000 // X.size // 5
     peers = {"Ridge": fitting(Ridge(), X, y, calls), "RidgeCV": fitting(RidgeCV(), X, y, calls)}
     with config_context(assume_finite=True):
-        ours, others = race(fitting(vn.OnlineRegressor(), X, y, calls), peers, rounds=3)
+        ours, others = race_best_threads(
+            race,
+            fitting(vn.OnlineRegressor(), X, y, calls),
+            peers,
+            3 if dim < 2_000 else 1,
+            dim < 1_000,
+        )
     ratios = {f"vs `{name}`": seconds / ours for name, seconds in others.items()}
     report("least squares", {"d": dim, "rows": rows, "ms": 1e3 * ours, **ratios})
 
@@ -60,7 +75,7 @@ def test_least_squares(dim, rows, race, report):
 def many_classes(name, request):
     folder = request.config.getoption("--sets")
     if name == "Fashion-MNIST" and large_sets.FASHION.exists():
-        return large_sets.fashion(), [0.003, 0.01, 0.03]
+        return large_sets.fashion(), [0.003, 0.01, 0.02]
     if name == "Gaussian classes":
         return large_sets.gaussian_classes(20_000, 300, 10), [0.003, 0.01, 0.03, 0.1, 0.3, 1]
     if name == "Banking77 embeddings" and folder:
@@ -79,14 +94,15 @@ def test_many_classes(name, request, race, report):
     (X, y, test_X, test_y), strengths = many_classes(name, request)
     Z, test_Z = standardised(X, test_X)
     best, peer = best_logistic(Z, y, test_Z, test_y, strengths)
-    ours, capped = vn.OnlineClassifier(), LogisticRegression(C=peer.C)
+    ours, capped = vn.OnlineClassifier(), LogisticRegression(C=peer.C, max_iter=40)
     with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
-        contenders = {"converged": fitting(peer, Z, y), "100 iterations": fitting(capped, Z, y)}
-        seconds, others = race(fitting(ours, X, y), contenders, rounds=3)
+        contenders = {"converged": fitting(peer, Z, y), "40 iterations": fitting(capped, Z, y)}
+        seconds, others = race_best_threads(race, fitting(ours, X, y), contenders, 1)
     row = {"set": name, "rows": len(y), "d": X.shape[1], "classes": len(ours.classes_)}
     row["loss over the peer's"] = f"{log_loss(test_y, ours.predict_proba(test_X)) / best:.3f}"
     row["accuracy"] = f"{ours.score(test_X, test_y):.1%}"
     row |= {"seconds": seconds, **{f"vs {k}": value / seconds for k, value in others.items()}}
+    row["whose loss"] = f"{log_loss(test_y, capped.predict_proba(test_Z)) / best:.3f}"
     report("many classes", row)
 
 

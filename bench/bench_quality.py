@@ -1,18 +1,18 @@
 """The default estimators' loss beside Vowpal Wabbit, River and batch solvers, all run live."""
 
 import itertools
-import warnings
 
 import numpy as np
 import pytest
 import vowpalwabbit
 from river import linear_model, preprocessing
 from sklearn.datasets import dump_svmlight_file
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import varinorm as vn
+from large_sets import held_out
 from model_streams import AWKWARD, awkward_columns
 
 VW_UNTUNED = {"VW": "", "VW --coin": "--coin", "VW --OjaNewton": "--OjaNewton"}
@@ -105,32 +105,16 @@ def test_forms(data_sets, report):
         report("loss of the forms", {"set": data.name, **ratios})
 
 
-def test_final_model(data_sets, report):
+def test_merged_shards(data_sets, report):
+    ratios = {}
     for data in data_sets:
-        if data.time_series:
-            continue
-        X, y = data.rows
-        order = np.random.default_rng(0).permutation(len(y))
-        train, test = np.split(order, [3 * len(y) // 4])
-        solver = {
-            "regression": RidgeCV(),
-            "binary": LogisticRegressionCV(cv=3, scoring="neg_log_loss", Cs=np.logspace(-3, 2, 6)),
-            "multiclass": LogisticRegression(max_iter=1000),
-        }[data.task]
-        with warnings.catch_warnings(action="ignore"):
-            batch = make_pipeline(StandardScaler(), solver).fit(X[train], y[train])
-        ours = data.estimator().fit(X[train], y[train])
-        merged = vn.merge(
-            [data.estimator().fit(X[part], y[part]) for part in np.array_split(train, 4)]
-        )
-        own, best, pooled = (data.held_out_loss(m, X[test], y[test]) for m in (ours, batch, merged))
-        row = {"set": data.name, "loss": own, "over batch": f"{own / best:.3f}"}
-        row["4 merged shards, over one pass"] = f"{pooled / own:.3f}"
-        if not data.regression:
-            row["accuracy"], row["batch's"] = (
-                f"{np.mean(m.predict(X[test]) == y[test]):.1%}" for m in (ours, batch)
-            )
-        report("final model", row)
+        X, y, *test = held_out(*data.rows)
+        merged = vn.merge(data.estimator().fit(X[i::4], y[i::4]) for i in range(4))
+        whole = data.estimator().fit(X, y)
+        ratios[data.name] = data.held_out_loss(merged, *test) / data.held_out_loss(whole, *test)
+    worst, mean = max(ratios, key=ratios.get), np.exp(np.mean(np.log(list(ratios.values()))))
+    row = {"geometric mean": f"{mean:.3f}", "worst": f"{ratios[worst]:.3f} ({worst})"}
+    report("merged shards", row)
 
 
 @pytest.mark.parametrize("kind", AWKWARD)

@@ -19,3 +19,9 @@ def test_the_portfolio_gains_from_swings(capsys, tmp_path):
     np.savez(tmp_path / "flat.npz", R=np.full((3, 2), 2.0))
     example["main"]([tmp_path / "flat.npz"])
     assert capsys.readouterr().out.count("8.000") == 5
+
+
+def test_classes_that_come_one_by_one_are_not_forgotten():
+    main = runpy.run_path(str(EXAMPLES / "continual_learning.py"))["main"]
+    by_class, at_once, online, _ = main().values()
+    assert by_class == at_once > 0.97 > online

@@ -13,7 +13,7 @@ import varinorm
 
 COMMANDS = {
     "demo": "watch it learn real data, beside scikit-learn's online learner",
-    "fit": "learn a model from a file, in one pass",
+    "fit": "learn a model from a file",
     "predict": "apply a saved model to a file",
     "inspect": "describe a saved model",
     "compare": "race the learners and their bounds on a stream of gradients",

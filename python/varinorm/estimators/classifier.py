@@ -24,20 +24,21 @@ def _gives_probabilities(classifier: OnlineClassifier) -> bool:
 
 
 class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
-    """A linear classifier that learns raw columns in one pass, with nothing to tune.
+    """A linear classifier that learns raw columns, with nothing to tune.
 
     Parameters
     ----------
     loss : "logistic" (softmax beyond two classes) or "hinge"
     norm : "auto", "full", "diagonal", "adagrad", "euclidean" or "combined"
-        "auto" chooses by the number of features alone: the full matrix, a sketch of it, or its
-        diagonal. `form_` says which.
+        "auto" gives the often non-zero columns the full matrix, or a sketch of it, and the others
+        a diagonal. `form_` says which.
     sketch : int or None
         Keep that many directions of the matrix, in memory linear in the number of features.
     domain : a convex set or None
         Constrains each row of `coef_`, in the units of the data. The intercept stays free.
-    method : "mixture" or "betting"
+    method : "mixture", "betting" or "ridge"
         "betting" is the coin-betting learner alone; "mixture" mixes it with Newton steps.
+        "ridge" is exact least squares, the same in any order. It keeps about 1,024 of the rows.
     horizon : int or None
         How many rows ahead of the last label the predictions lie. With None, `predict` stays good
         at any distance, and `progressive` predicts the next row.
@@ -45,10 +46,10 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         Multiplies the weight of each class's rows. In a stream, "balanced" uses the rows so far.
     fit_intercept : bool
     shuffle : bool
-        Whether `fit` shuffles the rows, and `partial_fit` those that are sorted by label, if there
-        is no horizon.
+        Whether `fit` ignores the order of the rows, and `partial_fit` shuffles those that are
+        sorted by label, if there is no horizon.
     random_state : int, RandomState or None
-        Seeds that shuffle, which is all that is random.
+        Seeds that shuffle and the folds of `fit`, which are all that is random.
 
     Attributes
     ----------

@@ -13,7 +13,7 @@ from varinorm.model.options import Options
 
 
 class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
-    """A linear regressor that learns raw columns in one pass, with nothing to tune.
+    """A linear regressor that learns raw columns, with nothing to tune.
 
     Parameters
     ----------
