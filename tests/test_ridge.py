@@ -69,6 +69,15 @@ def test_any_order_chunks_shards_container_or_saving_give_the_same(classes, tmp_
         assert model.n_samples_seen_ == np.count_nonzero(weights)
 
 
+@pytest.mark.parametrize("classes", [0, 3])
+def test_a_long_call_is_the_same_as_short_ones(classes):
+    X, y = stream(45_000, 9, classes)
+    chunked = ridge(classes)
+    for part in np.array_split(np.arange(len(y)), 40):
+        chunked.partial_fit(X[part], y[part])
+    np.testing.assert_allclose(ridge(classes).fit(X, y).coef_, chunked.coef_, atol=1e-9)
+
+
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.98, 0.02], [0.1] * 10])
 def test_probabilities_are_calibrated(shares):
     X, y = clusters(16_000, 60, len(shares), shares)

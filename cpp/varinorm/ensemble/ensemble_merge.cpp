@@ -7,8 +7,9 @@ namespace varinorm {
 namespace {
 
 // One model fits two sets of rows worse than their own do: by about the noise for each coefficient
-// if they are alike. Beyond a few times that, this share of the noise in every row is too much.
-constexpr double kByChance = 3, kMostDisagreement = 0.1;
+// if they are alike. Heavy tails make that many times more. Beyond it, this share of the noise in
+// every row is too much.
+constexpr double kByChance = 20, kMostDisagreement = 0.1;
 
 }  // namespace
 
@@ -70,8 +71,8 @@ void Ensemble::merge(Ensemble& other, const CoordinateChange& change) {
     points().middleCols<kExperts>(k * kExperts) =
         (own + move) * stepping_lanes().matrix().transpose();
   }
-  // A sketch or a diagonal overstates a gap along which the columns cancel.
-  if (!exact && matrix_->shape().block > 0 && matrix_->shape().sketch == 0) {
+  // A sketch, a diagonal or a matrix that classes share overstates some gaps.
+  if (!exact && outputs == 1 && matrix_->shape().block > 0 && matrix_->shape().sketch == 0) {
     const auto rounds = static_cast<double>(experts_.rounds() + other.experts_.rounds());
     const double noise =
         experts_.family().classifies() ? 1 : (experts_.residual_squares + their_squares) / rounds;

@@ -28,11 +28,14 @@ inline Index count_often(const std::vector<Sighted>& columns, double rows) {
 
 // Their coordinates, ascending, after the constant's.
 inline std::vector<Index> choose_block(std::vector<Sighted> columns, double rows, Index allowance) {
-  constexpr double kRowsPerColumn = 512, kByChance = 2;
+  constexpr double kRowsPerColumn = 512, kByChance = 2, kMostClosed = 320, kRowsToClose = 6;
   const auto earns = [&](Sighted column, Index rank) {
     return column.count - kByChance >= rows * std::min((rank + 1) / kRowsPerColumn, kOften);
   };
-  if (std::ssize(columns) > allowance) {
+  // A few hundred columns that have stopped growing in number gain enough from their correlations.
+  const auto count = static_cast<double>(columns.size());
+  const bool closed = count <= kMostClosed && kRowsToClose * count <= rows;
+  if (std::ssize(columns) > allowance && !closed) {
     std::erase_if(columns, [&](Sighted column) { return !earns(column, 0); });
     std::ranges::sort(columns, {}, [](Sighted c) { return std::pair(-c.count, c.coordinate); });
     Index size = 0;

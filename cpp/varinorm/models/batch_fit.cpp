@@ -21,7 +21,8 @@ constexpr Index kWidestSquares = 2 * kWidestDense;
 constexpr Index kMostKeptCells = Index{1} << 27;
 
 // As many folds are run as hold out this many rows beyond those of the commonest class.
-constexpr double kHeldOutRows = 1000;
+// More are run while a pass stays under this many products, a row's loss counting as some.
+constexpr double kHeldOutRows = 1000, kCheapFolds = 3e7, kRowWork = 20;
 
 // With fewer passes there is no path, and the ridge is a quarter of its first.
 constexpr Index kLeastPathPasses = 16;
@@ -116,13 +117,17 @@ class Fitter {
     }
   }
 
+  double pass_work() const { return survey_.sightings.sum() * static_cast<double>(outputs_); }
+
   Index count_folds() const {
     const double telling = rows_ - (family_.classifies() ? survey_.class_weights.maxCoeff() : 0);
     constexpr auto kFolds = static_cast<double>(SlopesRequest::kFolds);
     if (outputs_ == 1 && design_->size() == design_->block())
       return SlopesRequest::kFolds;  // one vector
-    return static_cast<Index>(
-        std::min(std::ceil(kFolds * kHeldOutRows / std::max(telling, 1.0)), kFolds));
+    const double needed = std::ceil(kFolds * kHeldOutRows / std::max(telling, 1.0));
+    const double cheap =
+        kCheapFolds / (pass_work() + kRowWork * rows_ * static_cast<double>(outputs_));
+    return static_cast<Index>(std::min(std::max(needed, cheap), kFolds));
   }
 
   Matrix first_points(bool from_start) const {
@@ -173,8 +178,7 @@ class Fitter {
     double ridge =
         survey_.row_squares * (family_.classifies() ? kFirstClassRidge : kFirstRegressionRidge);
     if (family_.kind() == Family::kQuantile) ridge *= minimiser.sums().curvature / rows_;
-    const double work = survey_.sightings.sum() * static_cast<double>(outputs_);
-    const double tolerance = kTightest * std::clamp(work / kShortPass, 1.0, kMostLooser);
+    const double tolerance = kTightest * std::clamp(pass_work() / kShortPass, 1.0, kMostLooser);
     ridge = has_path ? follow_ridge_path(minimiser, folds, ridge, rows_,
                                          std::max(kPathTolerance, kPathLooser * tolerance))
                      : ridge / 4;

@@ -1,12 +1,18 @@
 #include "varinorm/models/ridge_model.h"
 
+#include <numeric>
+
+#include "varinorm/base/pool.h"
+
 namespace varinorm {
 namespace {
 
 // So that weighted sums of squares stay finite.
 constexpr double kLargestValue = 1e90;
 
-constexpr Index kMostRows = 4096;  // in one step
+// Threads that share one narrow matrix wait on each other's caches, so a long step is summed in
+// parts.
+constexpr Index kPartRows = 8192, kMostRows = 4 * kPartRows, kWidestInParts = 1100;
 
 }  // namespace
 
@@ -34,8 +40,25 @@ void RidgeModel::learn(const LabelledRows& input, const InterruptCheck& check) {
       if (input.scores) score_row(input.rows, t, input.scores + t * outputs());
       if (input.weight(t) > 0) step.push_back(t);
     }
-    add(input, step, check);
+    add_in_parts(input, step, check);
   }
+}
+
+void RidgeModel::add_in_parts(const LabelledRows& input, std::span<const Index> rows,
+                              const InterruptCheck& check) {
+  const Index count = std::ssize(rows), parts = round_up(ceil_div(count, 2 * kPartRows), 2);
+  if (features() > kWidestInParts || count < kPartRows) return add(input, rows, check);
+  std::vector<std::optional<RidgeModel>> others(parts);
+  parallel_for(parts, [&](Index i) {
+    RidgeModel& part = i == 0 ? *this : others[i].emplace(features(), classes(), options_);
+    const Index first = count * i / parts;
+    part.add(input, rows.subspan(first, count * (i + 1) / parts - first), {});
+    part.sums_.flush();
+  });
+  std::vector<std::int64_t> same(classes());
+  std::iota(same.begin(), same.end(), 0);
+  for (Index i = 1; i < parts; ++i) absorb(*others[i], same);
+  if (check) check();
 }
 
 void RidgeModel::add(const LabelledRows& input, std::span<const Index> rows,

@@ -28,6 +28,8 @@ class RidgeModel final : public LinearModel {
   Vector prepared_intercepts() const override { return solution_.intercepts; }
   void absorb(LinearModel& other, std::span<const std::int64_t> classes) override;
 
+  void add_in_parts(const LabelledRows& input, std::span<const Index> rows,
+                    const InterruptCheck& check);
   void add(const LabelledRows& input, std::span<const Index> rows, const InterruptCheck& check);
   Index next_progressive_solve() const;
 
