@@ -1,4 +1,3 @@
-import io
 import json
 import signal
 import subprocess
@@ -14,61 +13,10 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import log_loss
 
 import varinorm as vn
-from varinorm.cli import main, refit, training
-from varinorm.readers import batches, source
+from cli_tables import COMMAND, houses, points
+from varinorm.cli import refit, training
 
-COMMAND = [sys.executable, "-m", "varinorm"]
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def small_batches(monkeypatch):
-    monkeypatch.setattr(batches, "MOST_BATCH_ROWS", 500)
-    monkeypatch.setattr(source, "CHUNK_BYTES", 4_096)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        code = main(line.split())
-        output = capsys.readouterr()
-        assert code == status, output.err
-        return output.err if status == 1 else output.out
-
-    return run
-
-
-@pytest.fixture
-def fit(run):
-    return lambda line: json.loads(run(f"fit {line} --json"))
-
-
-@pytest.fixture
-def predict(run):
-    return lambda line: pd.read_csv(io.StringIO(run(f"predict {line}")))
-
-
-def houses(n=2_000):
-    random = np.random.default_rng(0)
-    area, age = random.uniform(30, 200, n).round(1), random.integers(90, size=n).astype(float)
-    town = random.choice(["Ely", "St Ives", "March"], n)
-    price = (
-        1_000 * area - 300 * age + 40_000 * (town == "Ely") + random.normal(0, 3_000, n)
-    ).round()
-    age[random.random(n) < 0.05] = np.nan
-    ids = [f"h{i}" for i in range(n)]
-    return pd.DataFrame({"id": ids, "area": area, "price": price, "age": age, "town": town})
-
-
-def points(n=2_000, classes=2):
-    random = np.random.default_rng(1)
-    y = random.integers(classes, size=n)
-    X = (random.normal(size=(n, 3)) + 3 * np.eye(3)[y]).round(3)
-    return pd.DataFrame(X, columns=list("abc")).assign(label=y)
+pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
 
 def test_a_raw_table_from_fit_to_predictions(run, fit, predict):
@@ -220,8 +168,11 @@ def test_ctrl_c_in_a_further_pass_keeps_the_first(run, fit, monkeypatch):
         return sum_rows(*arguments)
 
     monkeypatch.setattr(refit._core, "sum_rows", interrupting)
-    assert "(interrupted)" in json.loads(run("fit data.csv --model m --json", 130))["notes"][0]
-    np.testing.assert_allclose(vn.load("m").coef_, first.coef_, atol=1e-9)
+    assert json.loads(run("fit data.csv --model m --json", 130))["model"] == "m.checkpoint"
+    np.testing.assert_allclose(vn.load("m.checkpoint").coef_, first.coef_, atol=1e-9)
+    monkeypatch.setattr(refit._core, "sum_rows", interrupting.__kwdefaults__["sum_rows"])
+    facts = fit("data.csv --model m --resume m.checkpoint")
+    assert (facts["rows"], facts["total_rows"], facts["saved_by"]) == (0, len(table), "optimum")
 
 
 def test_an_ordered_pipe_gives_the_files_model(tmp_path, fit):
@@ -344,7 +295,7 @@ def test_an_open_pipe_is_checkpointed_and_can_be_interrupted(tmp_path):
         assert process.wait(60) == 130
         facts = json.load(process.stdout)
     assert facts["interrupted"]
-    assert vn.load("m").n_samples_seen_ == facts["rows"] >= 50_000
+    assert vn.load("m.checkpoint").n_samples_seen_ == facts["rows"] >= 50_000
 
 
 @pytest.mark.parametrize(
@@ -380,14 +331,6 @@ def test_rows_without_a_target_are_skipped_in_fit_but_predicted(fit, predict):
     facts = fit("data.csv --model m")
     assert (facts["rows"], facts["skipped_rows"]) == (1_800, 200)
     assert len(predict("m data.csv")) == 2_000
-
-
-def test_dates_with_two_readings_are_reported(run):
-    days = pd.date_range("2020", periods=100)
-    points(100).assign(day=days.strftime("%d/%m/%Y"), iso=days).to_csv("data.csv", index=False)
-    words = run("fit data.csv")
-    assert "4 features" in words
-    assert "2024-01-31" in words
 
 
 def test_day_counts_are_not_taken_for_dates(run, fit, predict):
@@ -452,7 +395,8 @@ def test_outliers_are_reported(run, fit):
     assert "skipped 2 rows with an outlier" in facts["notes"][0]
     assert "skipped 2 rows with an outlier" in run("inspect m")
     assert vn.load("m").n_samples_skipped_ == 2
-    again = fit("data.csv --resume m")
+    table[::-1].to_csv("more.csv", index=False)
+    again = fit("more.csv --resume m")
     assert (again["outlier_rows"], again["total_outlier_rows"]) == (2, 4)
 
 
@@ -470,7 +414,8 @@ def test_a_horizon_keeps_the_order(fit, option, horizon):
 def test_no_shuffle_on_resuming_follows_the_next_row(fit):
     houses().to_csv("data.csv", index=False)
     assert fit("data.csv --target price --model m")["horizon"] is None
-    assert fit("data.csv --resume m --no-shuffle")["horizon"] == 1
+    houses()[::-1].to_csv("more.csv", index=False)
+    assert fit("more.csv --resume m --no-shuffle")["horizon"] == 1
 
 
 def test_class_weights(run, fit, predict):

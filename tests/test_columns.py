@@ -3,9 +3,10 @@ import pytest
 import scipy.sparse
 
 from varinorm.features.arrays import RowError, SparseRows
-from varinorm.features.frames import read_column
+from varinorm.features.columns import ColumnEncoding, kind_of
+from varinorm.features.frames import Table, read_column
 from varinorm.features.indexed import IndexEncoding
-from varinorm.features.table import MOST_CATEGORIES, ColumnEncoding, TableEncoding, kind_of
+from varinorm.features.table import MOST_NAMED, TableEncoding
 
 
 def column(values):
@@ -23,9 +24,11 @@ def encoding_of(*names):
 
 
 def learn(encoding, **values):
-    table = {name: column(cells) for name, cells in values.items()}
-    encoding.extend(table)
-    return dense(encoding.encode(table, len(next(iter(values.values()))))).tolist()
+    table = Table(
+        {name: column(cells) for name, cells in values.items()}, len(next(iter(values.values())))
+    )
+    encoding.observe(table)
+    return dense(encoding.read(table)).tolist()
 
 
 def test_features_appear_as_the_stream_shows_them():
@@ -44,7 +47,7 @@ def test_features_appear_as_the_stream_shows_them():
     ]
     assert second == [[5, 0, 0, 1, 0, 1, 7], [2, 0, 0, 0, 1, 0, 8]]
     unknown = {"x": column([3]), "t": column(["new"]), "late": column([None])}
-    assert encoding.encode(unknown, 1).tolist() == [[3, 1, 0, 0, 0, 0, 8]]
+    assert encoding.read(Table(unknown, 1)).tolist() == [[3, 1, 0, 0, 0, 0, 8]]
 
 
 def test_kinds_of_column():
@@ -63,13 +66,14 @@ def test_a_word_among_numbers_is_an_error_unless_it_means_empty():
     assert learn(encoding, x=[1, 3, "none yet"]) == [[1, 0], [3, 0], [3, 1]]
 
 
-def test_many_categories_are_sparse_and_bounded():
+def test_many_categories_have_features_and_the_frequent_ones_names():
     encoding = encoding_of("t")
-    values = [f"v{i}" for i in range(MOST_CATEGORIES + 50)] * 3 + ["once"] + ["v999"]
+    values = [f"v{i}" for i in range(MOST_NAMED + 50)] * 3 + ["once"] + ["v999"]
     matrix = np.array(learn(encoding, t=values))
-    assert matrix.shape[1] == MOST_CATEGORIES
+    assert matrix.shape[1] == MOST_NAMED + 51
+    assert len(encoding.columns[0].categories) == MOST_NAMED
     assert matrix[-1, 0] == 1  # the commonest comes first
-    assert encoding.columns[0].rare_cells == np.count_nonzero(matrix.sum(axis=1) == 0) == 151
+    assert encoding.columns[0].rare_cells == matrix[:, MOST_NAMED:].sum() == 151
 
 
 def test_columns_are_found_by_name_or_by_place():

@@ -320,12 +320,6 @@ def test_scikit_learn_is_imported_only_with_an_estimator():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_a_frames_text_columns_are_named():
-    frame = pd.DataFrame({"area": [1.0, 2.0], "town": ["Ely", "March"]})
-    with pytest.raises(ValueError, match="columns 'town' are not numbers"):
-        vn.OnlineRegressor().fit(frame, [1, 2])
-
-
 @pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, scipy.sparse.csr_array])
 def test_many_classes_are_predicted_in_little_memory(container):
     random = np.random.default_rng(0)

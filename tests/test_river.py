@@ -43,9 +43,7 @@ def test_a_vocabulary_may_grow_without_end():
     assert [model.predict_one({"sign": sign, "word 7": 1}) for sign in (0, 1)] == [0, 1]
 
 
-@pytest.mark.parametrize(
-    "x", [{"a": float("nan")}, {"new": float("inf")}, {"a": "text"}, {"new": None}]
-)
+@pytest.mark.parametrize("x", [{"a": float("-inf")}, {"new": float("inf")}, {"a": [1]}])
 def test_a_bad_value_is_named_and_teaches_nothing(x):
     model = river.OnlineClassifier()
     model.learn_one({"a": 1}, "p")

@@ -162,6 +162,15 @@ void register_models(py::module_& module) {
              return static_cast<std::size_t>(8 * state_doubles(model.options(), model.shape(),
                                                                model.features(), model.outputs()));
            }))
+      .def(
+          "renumber",
+          [](GuardedModel& self, py::handle places) {
+            const PythonColumn<std::int64_t> given(places, "places");
+            self.guard.run(std::pow(self.row_flops, 1.5), [&](const InterruptCheck&) {
+              self.core.renumber(given.values().value());
+            });
+          },
+          arg("places"))
       .def("merge", &merge, arg("other"), arg("classes") = py::none())
       .def("state", [](GuardedModel& self) { return self.guard.export_state(self.core); })
       .def(

@@ -12,6 +12,7 @@ PYBIND11_MODULE(VARINORM_MODULE, module) {
   register_domains(module);
   register_models(module);
   register_passes(module);
+  register_tokens(module);
   register_libsvm(module);
   register_named_rows(module);
 }

@@ -8,24 +8,33 @@
 namespace varinorm::bindings {
 namespace {
 
-// The entries of `x` whose names have a column in `places`, as one row.
+// The entries of `x` whose names have a column in `places`, as one row. A string has its column in
+// `categories`, under its name and then itself.
 class NamedRow {
  public:
-  NamedRow(const py::dict& x, const py::dict& places) {
+  NamedRow(const py::dict& x, const py::dict& places, const py::dict& categories) {
     // A row with every name needs no sorting.
-    const bool full = x.size() >= places.size();
+    const bool full = x.size() >= places.size() && categories.empty();
     std::vector<std::pair<std::int32_t, double>> entries;
     full ? values_.resize(places.size()) : entries.reserve(x.size());
     for (const auto& [name, value] : x) {
-      PyObject* place = PyDict_GetItemWithError(places.ptr(), name.ptr());
+      const bool is_text = PyUnicode_Check(value.ptr());
+      const double number = is_text ? 1 : PyFloat_AsDouble(value.ptr());
+      if (!std::isfinite(number) || (number == -1 && PyErr_Occurred())) {
+        PyErr_Clear();
+        readable_ = false;
+        return;
+      }
+      PyObject* place = PyDict_GetItemWithError((is_text ? categories : places).ptr(), name.ptr());
+      if (is_text && place) place = PyDict_GetItemWithError(place, value.ptr());
       const Index column = place ? PyLong_AsSsize_t(place) : -1;
       if (column < 0 && PyErr_Occurred()) throw py::error_already_set();
       if (column < 0 || (full && column >= std::ssize(values_))) {
-        complete_ = false;
+        (is_text ? readable_ : complete_) = false;
       } else if (full) {
-        values_[column] = finite_number(name, value);
+        values_[column] = number;
       } else {
-        entries.emplace_back(static_cast<std::int32_t>(column), finite_number(name, value));
+        entries.emplace_back(static_cast<std::int32_t>(column), number);
       }
     }
     std::ranges::sort(entries);
@@ -37,7 +46,8 @@ class NamedRow {
     }
   }
 
-  bool complete() const { return complete_; }
+  bool readable() const { return readable_; }  // it has only finite numbers and known strings
+  bool complete() const { return readable_ && complete_; }
 
   // Needs no GIL.
   Rows rows(Index width) {
@@ -51,22 +61,15 @@ class NamedRow {
   }
 
  private:
-  static double finite_number(py::handle name, py::handle value) {
-    const double number = PyFloat_AsDouble(value.ptr());
-    if (std::isfinite(number) && (number != -1 || !PyErr_Occurred())) return number;
-    PyErr_Clear();
-    throw py::value_error(py::str("{!r} must be a finite number, not {!r}").format(name, value));
-  }
-
   std::vector<std::int32_t> columns_;
   std::vector<double> values_;
   std::int64_t starts_[2] = {0, 0};
-  bool complete_ = true;
+  bool readable_ = true, complete_ = true;
 };
 
-bool learn_named(GuardedModel& model, const py::dict& x, const py::dict& places, double target,
-                 double weight) {
-  NamedRow row(x, places);
+bool learn_named(GuardedModel& model, const py::dict& x, const py::dict& places,
+                 const py::dict& categories, double target, double weight) {
+  NamedRow row(x, places, categories);
   if (!row.complete()) return false;
   model.guard.run(model.row_flops, [&](const InterruptCheck&) {
     const Rows rows = row.rows(model.core.features());
@@ -76,8 +79,10 @@ bool learn_named(GuardedModel& model, const py::dict& x, const py::dict& places,
   return true;
 }
 
-py::list score_named(GuardedModel& model, const py::dict& x, const py::dict& places) {
-  NamedRow row(x, places);
+py::object score_named(GuardedModel& model, const py::dict& x, const py::dict& places,
+                       const py::dict& categories) {
+  NamedRow row(x, places, categories);
+  if (!row.readable()) return py::none();
   const Matrix scores =
       model.guard.run([&] { return model.core.scores(row.rows(model.core.features()), 0); });
   py::list result(scores.size());
@@ -90,7 +95,8 @@ py::list score_named(GuardedModel& model, const py::dict& x, const py::dict& pla
 void register_named_rows(py::module_& module) {
   module.def("learn_named", &learn_named,
              "Learn the row x, unless one of its names has no place; say whether it was learned.");
-  module.def("score_named", &score_named, "The scores of x. Names with no place are ignored.");
+  module.def("score_named", &score_named,
+             "The scores of x, or None unless it is readable. Names with no place are ignored.");
 }
 
 }  // namespace varinorm::bindings

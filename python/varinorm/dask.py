@@ -15,16 +15,20 @@ from sklearn.base import clone, is_classifier
 
 from varinorm import _core
 from varinorm.estimators.classes import grown_labels, labels_of
-from varinorm.estimators.inputs import checked_weights, column_labels, first_rows
+from varinorm.estimators.inputs import checked_weights, column_labels, plain_rows
+from varinorm.estimators.tables import new_table
 from varinorm.features.arrays import Floats
-from varinorm.features.encoding import ArrayEncoding
+from varinorm.features.encoding import ArrayEncoding, Encoding
+from varinorm.features.table import TableEncoding
+from varinorm.features.table_merging import absorb_table
 from varinorm.merging import Estimator
 from varinorm.model.blocks import in_blocks
 from varinorm.model.merging import merge_models
 from varinorm.model.model import Model
 
 try:
-    from dask.base import compute, get_scheduler, is_dask_collection, persist
+    import dask.base
+    from dask.base import is_dask_collection
     from dask.delayed import delayed
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
@@ -32,6 +36,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 FAN_IN = 4
+_scheduling: Any = dask.base  # whose functions have no annotations
 
 
 class _Facts(NamedTuple):
@@ -39,6 +44,7 @@ class _Facts(NamedTuple):
 
     names: list[Any] | None
     width: int
+    is_table: bool  # it needs the table encoding
     labels: Any
     totals: Floats  # the weight of each label, or of all rows
 
@@ -49,8 +55,7 @@ class _Part(NamedTuple):
     factors: Floats | None  # of the weights, likewise
 
     def read(self) -> tuple[Any, Any, Any]:
-        stored = self.stored
-        rows, y, weights = pickle.loads(stored.read_bytes()) if isinstance(stored, Path) else stored
+        rows, y, weights = _loaded(self.stored)
         if self.factors is not None:
             weights = self.factors[y] * (1 if weights is None else weights)
         return rows, y if self.classes is None else self.classes[y], weights
@@ -66,12 +71,17 @@ def fit(
     """
     shards = _aligned([data for data in (X, y, sample_weight) if data is not None])
     with _kept(clone(model), shards) as kept:
-        facts = compute(*(shard[0] for shard in kept))
+        facts = _scheduling.compute(*(shard[0] for shard in kept))
         stored = [shard[1] for shard, one in zip(kept, facts, strict=True) if one is not None]
         facts = [one for one in facts if one is not None]
         if not any(one.totals.any() for one in facts):
             raise ValueError("there are no rows to learn")
-        fitted = _new_model(model, facts, classes)
+        encoding: Encoding = ArrayEncoding(facts[0].names)
+        if any(one.is_table for one in facts):
+            encoding = _shared_table(model, stored, facts)
+            sent = delayed(encoding, traverse=False)
+            stored = list(_scheduling.persist(*(delayed(_encode)(sent, place) for place in stored)))
+        fitted = _new_model(model, facts, classes, encoding)
         parts = [
             delayed(_Part)(place, *coding)
             for place, coding in zip(stored, _codings(fitted, facts), strict=True)
@@ -117,14 +127,52 @@ def _learn(blank: Model, part: _Part, seed: int | None) -> Model:
     return model
 
 
-def _new_model(estimator: Any, facts: list[_Facts], classes: Any) -> Model:
+def _new_model(estimator: Any, facts: list[_Facts], classes: Any, encoding: Encoding) -> Model:
     first = facts[0]
     for one in facts:
         if (one.names, one.width) != (first.names, first.width):
             raise ValueError("the partitions of X differ in their columns")
     found = np.concatenate([one.labels for one in facts]) if is_classifier(estimator) else None
     labels = estimator._first_labels(found, None, classes, True)
-    return Model(estimator._options(), first.width, labels, ArrayEncoding(first.names))
+    return Model(estimator._options(), getattr(encoding, "features", first.width), labels, encoding)
+
+
+def _shared_table(estimator: Any, stored: list[Any], facts: list[_Facts]) -> TableEncoding:
+    """The first partition that needs it settles the kinds, and all add their categories."""
+    first = next(place for place, one in zip(stored, facts, strict=True) if one.is_table)
+    start = delayed(_observe)(None, first, estimator.text, estimator.crosses)
+    whole: TableEncoding = _in_a_tree(_join_tables, [delayed(_observe)(start, p) for p in stored])
+    return whole
+
+
+def _observe(start: TableEncoding | None, stored: Any, *options: Any) -> TableEncoding:
+    X = _loaded(stored)[0]
+    encoding = new_table(X, *options) if start is None else copy.deepcopy(start)
+    encoding.observe(encoding.table_of(X, learning=True))
+    return encoding
+
+
+def _join_tables(encodings: list[TableEncoding]) -> TableEncoding:
+    whole = copy.deepcopy(encodings[0])
+    for other in encodings[1:]:
+        absorb_table(whole, other)
+    return whole
+
+
+def _encode(encoding: TableEncoding, stored: Any) -> Any:
+    X, y, weights = _loaded(stored)
+    path = stored.with_suffix(".encoded") if isinstance(stored, Path) else None
+    return _stored((encoding.read(encoding.table_of(X)), y, weights), path)
+
+
+def _stored(shard: tuple[Any, ...], path: Path | None) -> Any:
+    if path is not None:
+        path.write_bytes(pickle.dumps(shard, pickle.HIGHEST_PROTOCOL))
+    return path or shard
+
+
+def _loaded(stored: Any) -> Any:
+    return pickle.loads(stored.read_bytes()) if isinstance(stored, Path) else stored
 
 
 def _codings(model: Model, facts: list[_Facts]) -> list[tuple[Any, Any]]:
@@ -135,7 +183,7 @@ def _codings(model: Model, facts: list[_Facts]) -> list[tuple[Any, Any]]:
     if model.options.class_weight is None:
         return [(own.astype(float), None) for own in classes]
     totals = np.concatenate([f.totals for f in facts])
-    model.class_totals = np.bincount(np.concatenate(classes), totals, model.core.classes)
+    model.class_totals = 1.0 * np.bincount(np.concatenate(classes), totals, model.core.classes)
     factors = model.class_factors()
     return [(own.astype(float), factors[own]) for own in classes]
 
@@ -143,16 +191,16 @@ def _codings(model: Model, facts: list[_Facts]) -> list[tuple[Any, Any]]:
 @contextmanager
 def _kept(estimator: Any, shards: list[Any]) -> Iterator[Any]:
     """For each shard, its facts and where it is stored."""
-    on_cluster = hasattr(getattr(get_scheduler(), "__self__", None), "scheduler")
+    on_cluster = hasattr(getattr(_scheduling.get_scheduler(), "__self__", None), "scheduler")
     with tempfile.TemporaryDirectory() as folder:
         paths = [None if on_cluster else Path(folder, str(i)) for i in range(len(shards))]
-        yield persist(*map(delayed(_keep), [estimator] * len(shards), shards, paths))
+        yield _scheduling.persist(*map(delayed(_keep), [estimator] * len(shards), shards, paths))
 
 
 def _keep(estimator: Any, shard: tuple[Any, ...], path: Path | None) -> tuple[_Facts | None, Any]:
     if (count := shard[0].shape[0]) == 0:
         return None, None
-    rows, y = first_rows(estimator, shard[0]), estimator._checked_targets(shard[1], count)
+    rows, y = plain_rows(estimator, shard[0]), estimator._checked_targets(shard[1], count)
     weights = checked_weights(shard[2], count) if len(shard) > 2 else None
     labels, codes = None, np.zeros(count, np.intp)
     if is_classifier(estimator):
@@ -162,12 +210,10 @@ def _keep(estimator: Any, shard: tuple[Any, ...], path: Path | None) -> tuple[_F
         labels, y = own.array(), (codes := np.asarray(encoded, np.intp))
         if not len(labels):
             return None, None
-    totals = np.bincount(codes, weights, 1 if labels is None else len(labels))
-    facts = _Facts(column_labels(shard[0]), rows.shape[1], labels, totals)
-    stored = rows, np.asarray(y, np.float64) if labels is None else y, weights
-    if path is not None:
-        path.write_bytes(pickle.dumps(stored, pickle.HIGHEST_PROTOCOL))
-    return facts, path or stored
+    totals = 1.0 * np.bincount(codes, weights, 1 if labels is None else len(labels))
+    facts = _Facts(column_labels(shard[0]), shard[0].shape[1], rows is None, labels, totals)
+    targets = np.asarray(y, np.float64) if labels is None else y
+    return facts, _stored((shard[0] if rows is None else rows, targets, weights), path)
 
 
 def _aligned(collections: list[Any]) -> list[Any]:

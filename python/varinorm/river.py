@@ -1,6 +1,7 @@
 """The estimators behind River's interface. Needs the extra `river`.
 
-Features are numbers, and one that a row lacks is zero. Features and classes may appear at any time.
+Features are numbers, text, dates or None, and one that a row lacks is zero.
+Features and classes may appear at any time.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ import math
 from typing import Any
 
 from varinorm._core import learn_named, score_named
+from varinorm.features.dicts import category_key, expand
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
 from varinorm.model.options import Options
@@ -27,9 +29,11 @@ _SPARSE_FORMS = ("diagonal", "split")
 
 
 class _NamedFeatures:
-    # For the pickles of 0.1.0, which have neither.
+    # For the pickles of 0.1.0, which lack these.
     horizon: int | None = 1
     class_weight: dict[Any, float] | str | None = None
+    text: Any = None
+    crosses: Any = None
 
     @property
     def n_samples_skipped_(self) -> int:
@@ -39,22 +43,51 @@ class _NamedFeatures:
     def _start(self, options: Options, labels: Labels | None) -> None:
         self._model = Model(options, 0, labels)
         self._places: dict[Any, int] = {}
+        self._categories: dict[Any, dict[str, int]] = {}  # each spelling, for the core's shortcut
+        self._fills: dict[Any, float] = {}  # each name's first value, for its empty cells
 
-    def _grow(self, x: dict[Any, Any], y: float, w: float, labels: Any = ()) -> None:
-        """Makes room for a row, once it has passed."""
-        for name, value in [*x.items(), ("the target", y), ("the weight", w)]:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("_labels", None)  # the pickles of 0.1.0 hold the model's labels twice
+        vars(self).update({"_categories": {}, "_fills": {}} | state)
+
+    def _options(self) -> dict[str, Any]:
+        return {k: v for k, v in self._get_params().items() if k in Options._fields}  # type: ignore[attr-defined]
+
+    def _learn_known(self, x: dict[Any, Any], target: float, w: float) -> bool:
+        """False, with nothing done, if the row needs `_grow`."""
+        plain = not (self.text or self.crosses)
+        return plain and learn_named(self._model.core, x, self._places, self._categories, target, w)
+
+    def _scores(self, x: dict[Any, Any]) -> list[float]:
+        core, plain = self._model.core, not (self.text or self.crosses)
+        scores = plain and score_named(core, x, self._places, self._categories)
+        return scores or score_named(core, self._numbers(x), self._places, {}) or []
+
+    def _numbers(self, x: dict[Any, Any]) -> dict[Any, float]:
+        crossed = [name for pair in self.crosses or () if self.crosses != "all" for name in pair]
+        return expand(x, [*(self.text or ()), *crossed], self.crosses, self._fills)
+
+    def _grow(self, x: dict[Any, Any], y: float, w: float, labels: Any = ()) -> dict[Any, float]:
+        """Makes room for a row, once it has passed, and returns it as numbers."""
+        numbers = self._numbers(x)
+        for name, value in [("the target", y), ("the weight", w)]:
             if not (hasattr(value, "__float__") and math.isfinite(value)):
                 raise ValueError(f"{name!r} must be a finite number, not {value!r}")
         if w < 0:
             raise ValueError(f"the weight must not be negative, but is {w}")
         with self._model.lock:
             # Sorted, so that the order of a dict's keys changes nothing.
-            new = sorted(x.keys() - self._places.keys(), key=str)
+            new = sorted((name for name in numbers if name not in self._places), key=str)
             width, room = len(self._places) + len(new), self._model.core.features
             if width > max(room, _GROW_AHEAD_FROM) and self._model.core.form in _SPARSE_FORMS:
                 width += width // 4  # growing costs O(features), where a row costs O(non-zeros)
             self._model.grow(max(width, room), labels)
             self._places.update({name: i for i, name in enumerate(new, len(self._places))})
+            self._fills.update({name: numbers[name] for name in new if name in x})
+            for name, value in x.items():
+                if isinstance(value, str) and (key := category_key(name, value)) in numbers:
+                    self._categories.setdefault(name, {})[value] = self._places[key]
+        return numbers
 
 
 class OnlineRegressor(_NamedFeatures, base.Regressor):
@@ -74,19 +107,21 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
         fit_intercept: bool = True,
         *,
         horizon: int | None = 1,
+        text: Any = None,
+        crosses: Any = None,
     ) -> None:
         self.loss, self.quantile, self.huber_threshold = loss, quantile, huber_threshold
         self.norm, self.sketch, self.method = norm, sketch, method
         self.fit_intercept, self.horizon = fit_intercept, horizon
-        self._start(Options(**self._get_params()), None)
+        self.text, self.crosses = text, crosses
+        self._start(Options(**self._options()), None)
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
-        if not learn_named(self._model.core, x, self._places, y, w):
-            self._grow(x, y, w)
-            learn_named(self._model.core, x, self._places, y, w)
+        if not self._learn_known(x, y, w):
+            learn_named(self._model.core, self._grow(x, y, w), self._places, {}, y, w)
 
     def predict_one(self, x: dict[Any, Any]) -> float:
-        return score_named(self._model.core, x, self._places)[0]
+        return self._scores(x)[0]
 
 
 class OnlineClassifier(_NamedFeatures, base.Classifier):
@@ -103,11 +138,14 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
         fit_intercept: bool = True,
         *,
         horizon: int | None = 1,
+        text: Any = None,
+        crosses: Any = None,
         class_weight: dict[Any, float] | str | None = None,
     ) -> None:
         self.norm, self.sketch, self.method = norm, sketch, method
         self.fit_intercept, self.horizon, self.class_weight = fit_intercept, horizon, class_weight
-        self._start(Options("logistic", **self._get_params()), Labels())
+        self.text, self.crosses = text, crosses
+        self._start(Options("logistic", **self._options()), Labels())
 
     @property
     def _multiclass(self) -> bool:
@@ -116,24 +154,16 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         model = self._model
         index = self._classes().index.get(y)
-        if (
-            index is not None
-            and self.class_weight is None
-            and learn_named(model.core, x, self._places, index, w)
-        ):
+        if index is not None and self.class_weight is None and self._learn_known(x, index, w):
             return
         if y is None or y != y:
             raise ValueError(f"the label is {y}")
         with model.lock:
-            self._grow(x, 0, w, [y])
+            numbers = self._grow(x, 0, w, [y])
             index = self._classes().index[y]
             if self.class_weight is not None:
                 (w,), model.class_totals = model.class_weighted([index], [w], at_once=True)
-            learn_named(model.core, x, self._places, index, w)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state.pop("_labels", None)  # the pickles of 0.1.0 hold the model's labels twice
-        vars(self).update(state)
+            learn_named(model.core, numbers, self._places, {}, index, w)
 
     def _classes(self) -> Labels:
         assert self._model.labels is not None
@@ -144,10 +174,16 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
             labels = self._classes().values
             if len(labels) < 2:
                 return dict.fromkeys(labels, 1.0)
-            logits = score_named(self._model.core, x, self._places)
+            logits = self._scores(x)
         if len(logits) == 1:
-            logits = [0.0, *logits]
+            odds = math.exp(-abs(logits[0]))
+            less, more = odds / (1 + odds), 1 / (1 + odds)
+            return (
+                {labels[0]: less, labels[1]: more}
+                if logits[0] > 0
+                else {labels[0]: more, labels[1]: less}
+            )
         top = max(logits)
-        odds = [math.exp(logit - top) for logit in logits]
-        total = sum(odds)
-        return {label: odd / total for label, odd in zip(labels, odds, strict=True)}
+        shares = [math.exp(logit - top) for logit in logits]
+        total = sum(shares)
+        return {label: share / total for label, share in zip(labels, shares, strict=True)}

@@ -24,6 +24,13 @@ constexpr double kLeastRemainder = 0x1p-44;
 constexpr Index ceil_div(Index n, Index step) { return (n + step - 1) / step; }
 constexpr Index round_up(Index n, Index step) { return ceil_div(n, step) * step; }
 
+// Moves entry i of the first few to places[i], which is a permutation.
+template <class Values, class Places>
+void move_to_places(Values& values, const Places& places) {
+  const Values old = values;
+  for (Index i = 0; i < std::ssize(places); ++i) values[places[i]] = old[i];
+}
+
 // Joins the parts of an error message.
 template <class... Parts>
 std::string message(const Parts&... parts) {

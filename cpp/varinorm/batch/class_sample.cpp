@@ -36,6 +36,12 @@ void ClassSample::grow(Index features, Index classes) {
   }
 }
 
+void ClassSample::permute(std::span<const Index> places) {
+  for (auto& kept : by_class_) {
+    for (Kept& one : kept) move_to_places(one.row, places);
+  }
+}
+
 void ClassSample::merge(const ClassSample& other, std::span<const std::int64_t> classes) {
   for (std::size_t k = 0; k < classes.size(); ++k) {
     for (const Kept& one : other.by_class_[k])

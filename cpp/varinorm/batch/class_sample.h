@@ -21,6 +21,7 @@ class ClassSample {
 
   void offer(Index label, double hash, const Rows& rows, Index t, double weight, double copies = 1);
   void grow(Index features, Index classes);
+  void permute(std::span<const Index> places);
   void merge(const ClassSample& other, std::span<const std::int64_t> classes);
   void transfer(const Archive& archive);
 

@@ -107,6 +107,16 @@ void RunningSums::grow(Index features, Index classes) {
   class_means_.conservativeResizeLike(Matrix::Zero(classes, features));
 }
 
+void RunningSums::permute(std::span<const Index> places) {
+  flush();
+  std::vector<Index> all(places.begin(), places.end());
+  if (classes() == 0) all.push_back(features());
+  move_to_places(mean_, places);
+  class_means_(Eigen::placeholders::all, places) = Matrix(class_means_);
+  mirror_upper(gram_);
+  gram_(all, all) = Matrix(gram_);
+}
+
 void RunningSums::merge(const RunningSums& other, std::span<const std::int64_t> classes) {
   if (other.weight_ == 0) return;
   const double total = weight_ + other.weight_;

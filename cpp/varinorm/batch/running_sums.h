@@ -29,6 +29,7 @@ class RunningSums {
   const Matrix& class_means() const { return class_means_; }
 
   void grow(Index features, Index classes);
+  void permute(std::span<const Index> places);
   void merge(const RunningSums& other, std::span<const std::int64_t> classes);
   void transfer(const Archive& archive);
 

@@ -176,6 +176,17 @@ void Ensemble::take_over(Ensemble& narrow, Index often) {
   end_period();
 }
 
+void Ensemble::permute(std::span<const Index> coordinates, Index often) {
+  settle();
+  stored_(coordinates, Eigen::placeholders::all) = Matrix(points());
+  ridge_.set(coordinates, ridge_.all(dimension_));
+  Curvature curvature = matrix_->curvature();
+  matrix_->reset(ridge_.first(), often);
+  assign_matrix(std::move(curvature), coordinates);
+  restart_bettor();
+  end_period();
+}
+
 // An ensemble that is to be loaded has just been restarted.
 void Ensemble::transfer(const Archive& archive) {
   settle();

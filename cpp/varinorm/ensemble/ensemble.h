@@ -46,6 +46,7 @@ class Ensemble {
   void grow(Index dimension, Index outputs);
   // Carries on from an ensemble whose form has become too narrow.
   void take_over(Ensemble& narrow, Index often);
+  void permute(std::span<const Index> coordinates, Index often);
   // Refuses if the two clearly disagree and the result would not be exact. It is then spoiled.
   void merge(Ensemble& other, const CoordinateChange& change);
   void transfer(const Archive& archive);

@@ -83,6 +83,7 @@ class Standardizer {
   double centre(Index i) const { return columns_[i].centre; }
 
   void grow(Index features);
+  void permute(std::span<const Index> places);
 
   // Adopts the other's units where this one has none, and widens the reaches to cover both.
   CoordinateChange merge(const Standardizer& other);

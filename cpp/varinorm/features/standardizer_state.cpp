@@ -75,6 +75,13 @@ CoordinateChange Standardizer::merge(const Standardizer& other) {
   return change;
 }
 
+void Standardizer::permute(std::span<const Index> places) {
+  move_to_places(columns_, places);
+  for (Index& i : due_) i = places[i];
+  centres_.resize(0);
+  list_centred();
+}
+
 std::optional<Index> Standardizer::shifted_column(const Standardizer& other) const {
   const auto apart = [](const Column& a, const Column& b) {
     const double gap = b.centre - a.centre;

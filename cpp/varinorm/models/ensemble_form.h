@@ -37,6 +37,9 @@ class EnsembleForm : public Form {
     restart();
     ensemble_.take_over(narrow.ensemble_, standardizer_.often());
   }
+  void permute(std::span<const Index> coordinates) final {
+    ensemble_.permute(coordinates, standardizer_.often());
+  }
   void merge(Form& other, const CoordinateChange& change) override {
     ensemble_.merge(static_cast<EnsembleForm&>(other).ensemble_, change);
   }

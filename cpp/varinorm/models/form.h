@@ -32,6 +32,7 @@ class Form {
   virtual void restart() = 0;
   // The standardiser has grown already.
   virtual void grow(Index outputs) = 0;
+  virtual void permute(std::span<const Index> coordinates) = 0;  // the new one of each
   // `other` was made with the same options.
   virtual void merge(Form& other, const CoordinateChange& change) = 0;
   virtual void transfer(const Archive& archive) = 0;

@@ -91,6 +91,13 @@ void LearnerForm::grow(Index outputs) {
   start_at(std::move(starts));
 }
 
+void LearnerForm::permute(std::span<const Index> coordinates) {
+  read_points();
+  Matrix starts = points_;
+  starts(Eigen::placeholders::all, coordinates) = points_;
+  start_at(std::move(starts));
+}
+
 // Likewise from the mean of the two points, weighted by their rounds.
 void LearnerForm::merge(Form& form, const CoordinateChange& change) {
   auto& other = static_cast<LearnerForm&>(form);

@@ -30,6 +30,7 @@ class LearnerForm final : public Form {
 
   void restart() override;
   void grow(Index outputs) override;
+  void permute(std::span<const Index> coordinates) override;
   void merge(Form& other, const CoordinateChange& change) override;
   void transfer(const Archive& archive) override;
 

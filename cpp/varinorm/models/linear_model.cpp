@@ -43,6 +43,18 @@ Matrix LinearModel::scores(const Rows& rows, double entries, const InterruptChec
   return out;
 }
 
+void LinearModel::renumber(std::span<const std::int64_t> given) {
+  std::vector<Index> places(given.begin(), given.end()), sorted = places;
+  std::ranges::sort(sorted);
+  if (sorted != first_indices(features()))
+    throw std::invalid_argument("the places must be a permutation of the features");
+  if (sorted == places) return;
+  if (options_.domain)
+    throw std::invalid_argument("under a domain the features must come in the same order");
+  predictor_.reset();
+  permute(places);
+}
+
 void LinearModel::merge(LinearModel& other, std::span<const std::int64_t> classes) {
   const auto is_class = [&](std::int64_t k) { return k >= 0 && k < this->classes(); };
   if (!options_.compatible(other.options_) || features() != other.features() ||

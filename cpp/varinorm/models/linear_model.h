@@ -32,6 +32,8 @@ class LinearModel {
 
   // New columns and classes come last.
   virtual void grow(Index features, Index classes) = 0;
+  // Feature i becomes feature places[i]. They are a permutation.
+  void renumber(std::span<const std::int64_t> places);
   // `classes` has this model's class for each of the other's.
   void merge(LinearModel& other, std::span<const std::int64_t> classes);
   virtual std::unique_ptr<LinearModel> copy() = 0;
@@ -46,6 +48,7 @@ class LinearModel {
   virtual Matrix prepared_coefficients() const = 0;
   virtual Vector prepared_intercepts() const = 0;
 
+  virtual void permute(std::span<const Index> places) = 0;
   // The options are the same.
   virtual void absorb(LinearModel& other, std::span<const std::int64_t> classes) = 0;
 

@@ -36,6 +36,10 @@ class OnlineModel final : public LinearModel {
   }
   Matrix prepared_coefficients() const override { return current_.coefficients(); }
   Vector prepared_intercepts() const override { return current_.intercepts(); }
+  void permute(std::span<const Index> places) override {
+    drop_lagging();
+    current_.permute(places);
+  }
   void absorb(LinearModel& other, std::span<const std::int64_t> classes) override;
 
   void learn_in_order(const LabelledRows& input, const InterruptCheck& check);

@@ -26,6 +26,11 @@ class RidgeModel final : public LinearModel {
   void score_row(const Rows& rows, Index t, double* out) const override;
   Matrix prepared_coefficients() const override { return solution_.by_feature.transpose(); }
   Vector prepared_intercepts() const override { return solution_.intercepts; }
+  void permute(std::span<const Index> places) override {
+    sums_.permute(places);
+    sample_.permute(places);
+    solved_ = false;
+  }
   void absorb(LinearModel& other, std::span<const std::int64_t> classes) override;
 
   void add_in_parts(const LabelledRows& input, std::span<const Index> rows,

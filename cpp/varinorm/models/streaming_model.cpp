@@ -234,6 +234,22 @@ void StreamingModel::grow(Index features, Index classes) {
   batch_.predictions.resize(0, 0);  // so that it makes room afresh
 }
 
+void StreamingModel::permute(std::span<const Index> places) {
+  prepare(Aim::kNextRow);
+  KeptRows moved;
+  Vector row(features());
+  for (Index t = 0; t < warm_up_.kept.count(); ++t) {
+    warm_up_.kept.rows(features()).copy(t, 1, row);
+    move_to_places(row, places);
+    moved.add(Rows::of(row), 0, warm_up_.kept.targets[t], warm_up_.kept.weights[t]);
+  }
+  warm_up_.kept = std::move(moved);
+  standardizer_.permute(places);
+  std::vector<Index> coordinates{0};
+  for (const Index place : places) coordinates.push_back(place + 1);
+  form_->permute(coordinates);
+}
+
 // Only least squares on a full matrix merges exactly. Any other model needs rows like its own.
 void StreamingModel::check_alike(const StreamingModel& other) const {
   const auto is_full = [&](const Shape& shape) {

@@ -47,6 +47,7 @@ class StreamingModel {
 
   // New columns and classes come last.
   void grow(Index features, Index classes);
+  void permute(std::span<const Index> places);  // feature i becomes places[i]
   void merge(StreamingModel& other);
   void become(StreamingModel& other);
   void transfer(const Archive& archive);

@@ -17,8 +17,18 @@ class _LibsvmRows(TypedDict):
 
 def parse_libsvm(chunk: bytes, first_line: int = 1) -> _LibsvmRows: ...
 def learn_named(
-    model: LinearModel, x: dict[Any, Any], places: dict[Any, int], target: float, weight: float, /
+    model: LinearModel,
+    x: dict[Any, Any],
+    places: dict[Any, int],
+    categories: dict[Any, dict[str, int]],
+    target: float,
+    weight: float,
+    /,
 ) -> bool: ...
 def score_named(
-    model: LinearModel, x: dict[Any, Any], places: dict[Any, int], /
-) -> list[float]: ...
+    model: LinearModel,
+    x: dict[Any, Any],
+    places: dict[Any, int],
+    categories: dict[Any, dict[str, int]],
+    /,
+) -> list[float] | None: ...

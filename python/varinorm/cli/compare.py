@@ -88,7 +88,7 @@ def _read(args: argparse.Namespace) -> tuple[str, Array, list[str]]:
     if (args.variant, args.dim, args.cycles) != (None, None, None):
         raise ValueError("--variant, --dim and --cycles shape the example, so leave out GRADIENTS")
     blocks = []
-    with files.opened(args, (), threading.Event()) as reader:
+    with files.opened(args, files.Reading((), threading.Event())) as reader:
         if isinstance(reader, LibsvmReader):
             raise ValueError("a LIBSVM file holds labelled rows, not gradients; try varinorm fit")
         reader.wanted = {name: place for place, name in enumerate(reader.names)}

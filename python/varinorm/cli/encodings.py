@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import re
 
 from varinorm.cli import targets
+from varinorm.features.columns import ColumnEncoding
 from varinorm.features.indexed import IndexEncoding
-from varinorm.features.table import ColumnEncoding, TableEncoding
+from varinorm.features.table import TableEncoding, checked_crosses
 from varinorm.model.model import Model
 from varinorm.readers.batches import Reader, numbered
-from varinorm.readers.libsvm import LABEL, LibsvmReader
+from varinorm.readers.libsvm import LABEL
+from varinorm.readers.lines import NAMESPACES, WEIGHT, VowpalWabbitReader
+
+_INDEX = re.compile(r"Unnamed: 0|__index_level_\d+__|__null_dask_index__")
 
 
 def known_names(model: Model) -> list[str]:
@@ -24,19 +29,27 @@ def expected_names(args: argparse.Namespace, resumed: Model | None) -> list[str]
 
 
 def encoding_for(
-    model: Model, reader: Reader, target: str = LABEL
+    model: Model, reader: Reader, args: argparse.Namespace, target: str = LABEL
 ) -> TableEncoding | IndexEncoding:
     """The model's encoding. One fitted in Python reads a file's columns as they are."""
     encoding, width = model.encoding, model.core.features
-    sparse = isinstance(reader, LibsvmReader)
+    sparse = reader.sparse
     if not isinstance(encoding, TableEncoding | IndexEncoding):
         if sparse:
-            return IndexEncoding(width, provisional=True)
+            first = args.first_index
+            return IndexEncoding(width, 0 if first == 0 else None, provisional=first is None)
         names = known_names(model) or numbered(width)
-        columns = [ColumnEncoding(name, "number", place) for place, name in enumerate(names)]
+        fills = getattr(encoding, "fills", None) or [None] * width
+        columns = [
+            ColumnEncoding(name, "number", place, fill, exact=True)
+            for place, (name, fill) in enumerate(zip(names, fills, strict=True))
+        ]
         return TableEncoding(
             [*names, target], bool(known_names(model)), target, columns, features=width
         )
+    if isinstance(encoding, TableEncoding) and not encoding.target:  # it was fitted in Python
+        encoding.target = target
+        encoding.header = [*encoding.header, target]
     if sparse != isinstance(encoding, IndexEncoding):
         fitted = "a table" if sparse else "a LIBSVM file"
         raise ValueError(f"this is a {reader.format} file, but the model was fitted to {fitted}")
@@ -46,6 +59,7 @@ def encoding_for(
 def locate(encoding: TableEncoding, reader: Reader) -> dict[str, int]:
     """Where the file holds the model's columns."""
     places = encoding.locate(reader.names, reader.named)
+    reader.as_text = {c.name for c in encoding.columns if c.kind == "text" or c.as_text}
     for column in encoding.columns:
         if column.used and column.dates and reader.written_as_numbers(places[column.name]):
             raise ValueError(
@@ -56,26 +70,62 @@ def locate(encoding: TableEncoding, reader: Reader) -> dict[str, int]:
 
 
 def new_encoding(reader: Reader, args: argparse.Namespace) -> TableEncoding | IndexEncoding:
-    if isinstance(reader, LibsvmReader):
-        if args.target not in (None, LABEL) or args.ignore or args.text:
+    if reader.sparse:
+        if (
+            args.target not in (None, LABEL)
+            or args.ignore
+            or args.text
+            or args.weight
+            or args.crosses
+        ):
             raise ValueError("a LIBSVM file has no named columns; its label is the target")
         return IndexEncoding()
     names = reader.names
     target = targets.find_target(args.target, names)
-    ignored = {names[targets.find_column(name, names)] for name in args.ignore}
-    text = {names[targets.find_column(name, names)] for name in args.text}
-    for name in {"Unnamed: 0", "__index_level_0__"}.intersection(names) - text - {target}:
+
+    def named(given: list[str]) -> list[str]:
+        return [names[targets.find_column(name, names)] for name in given]
+
+    is_vw = reader.format == VowpalWabbitReader.format
+    if is_vw and (args.crosses or args.text or args.weight):
+        raise ValueError("Vowpal Wabbit's format has no columns to name")
+    ignored, text = set(named(args.ignore)), named(args.text)
+    weight = WEIGHT if is_vw else named([args.weight])[0] if args.weight else None
+    if weight == target:
+        raise ValueError(f"{target!r} cannot be both the target and the weight; name --target")
+    every = args.crosses == ["all"]
+    crosses = checked_crosses(
+        "all" if every else [named(pair.split(",")) for pair in args.crosses], names
+    )
+    reader.as_text = {*text, *(name for pair in crosses if not every for name in pair)}
+    for name in sorted(set(filter(_INDEX.fullmatch, names)) - {*text, *named(args.keep), target}):
         ignored.add(name)
         reader.notes.append(f"column {name!r} is a data frame's index, and was left out")
     columns = [
-        ColumnEncoding(name, "text" if name in text else "empty")
+        ColumnEncoding(
+            name,
+            "namespaces" if is_vw and name == NAMESPACES else "empty",
+            as_text=name in reader.as_text,
+        )
         for name in names
-        if name != target and name not in ignored
+        if name not in (target, weight) and name not in ignored
     ]
     if not columns:
         raise ValueError(f"there are no features: the only column read is {target!r}")
-    reader.wanted = {n: place for place, n in enumerate(names) if n not in ignored - {target}}
-    return TableEncoding(names, reader.named, target, columns, list(args.empty))
+    reader.wanted = {
+        n: place for place, n in enumerate(names) if n not in ignored or n in (target, weight)
+    }
+    return TableEncoding(
+        names,
+        reader.named,
+        target,
+        columns,
+        list(args.empty),
+        crosses=crosses,
+        weight=weight,
+        date_order=args.dates,
+        text=text,
+    )
 
 
 def resumed_encoding(
@@ -88,17 +138,23 @@ def resumed_encoding(
             raise ValueError(f"--{option} cannot change on resuming; the model's is {value}")
     names = reader.names
     target = targets.find_target(args.target, names)
-    model.encoding = encoding = encoding_for(model, reader, target)
+    model.encoding = encoding = encoding_for(model, reader, args, target)
     if isinstance(encoding, TableEncoding):
         places = locate(encoding, reader)
         place = places.get(encoding.target)
         if place is None or (args.target and names[place] != target):
             raise ValueError(f"the model's target is the column {encoding.target!r}")
-        kinds = {places.get(column.name): column.kind for column in encoding.columns}
+        kinds = {places.get(c.name): "text" if c.as_text else c.kind for c in encoding.columns}
         for option, given, allowed in (("ignore", args.ignore, None), ("text", args.text, "text")):
             if any(kinds.get(targets.find_column(name, names)) != allowed for name in given):
                 raise ValueError(f"--{option} cannot change on resuming; fit from the start")
         encoding.empty_words = sorted({*encoding.empty_words, *args.empty})
-        kept = {encoding.target, *(column.name for column in encoding.columns)}
+        if args.crosses or (
+            args.weight and names[targets.find_column(args.weight, names)] != encoding.weight
+        ):
+            raise ValueError("--crosses and --weight cannot change on resuming; fit from the start")
+        if encoding.weight and encoding.weight not in places:
+            raise ValueError(f"the column {encoding.weight!r}, which weighs the rows, is missing")
+        kept = {encoding.target, encoding.weight, *(column.name for column in encoding.columns)}
         reader.wanted = {name: place for name, place in places.items() if name in kept}
     return encoding

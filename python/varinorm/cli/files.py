@@ -4,24 +4,33 @@ from __future__ import annotations
 
 import argparse
 import codecs
+import math
 import os
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from varinorm.readers import FORMATS, open_reader
 from varinorm.readers.batches import Reader
+from varinorm.readers.several import SeveralReader
 from varinorm.readers.source import Source
+from varinorm.storage.files import is_stream
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="a CSV, TSV, LIBSVM, Parquet or .npy file, perhaps compressed; - for standard input",
+        nargs="+",
+        help="CSV, TSV, JSON Lines, LIBSVM, VW, Parquet or .npy files, perhaps compressed; "
+        "a folder of Parquet; or - for standard input",
     )
     add_reading_options(parser)
+    parser.add_argument(
+        "--first-index", type=int, choices=(0, 1), help="of LIBSVM, for a model fitted to arrays"
+    )
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -48,42 +57,93 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+class Reading(NamedTuple):
+    """What a command knows that bears on how its data is read."""
+
+    known_names: Collection[str]
+    stop: threading.Event
+    patience: float = math.inf  # seconds for which a pipe's rows may wait for more
+    decimal: str | None = None  # that the model learned
+    learning: bool = True
+
+
 @contextmanager
-def opened(
-    args: argparse.Namespace, known_names: Collection[str], stop: threading.Event
-) -> Iterator[Reader]:
+def opened(args: argparse.Namespace, reading: Reading) -> Iterator[Reader]:
     """The reader of DATA. Errors on the way get the file's name."""
-    try:
-        with closing(Source(args.data, args.encoding, stop)) as source:
-            yield reader_of(source, args, known_names)
-    except ValueError as error:
-        raise ValueError(f"{data_name(args)}: {error}") from error
+    found = _files(args)
+
+    @contextmanager
+    def open_one(path: str) -> Iterator[Reader]:
+        try:
+            source = Source(path, args.encoding, reading.stop, reading.patience, found[path])
+            with closing(source):
+                yield open_reader(
+                    source,
+                    args.format or ("parquet" if found[path] is not None else None),
+                    delimiter=args.delimiter,
+                    decimal=args.decimal,
+                    header_line=args.header,
+                    known_names=reading.known_names,
+                    learning=reading.learning,
+                    learned_decimal=reading.decimal,
+                )
+        except ValueError as error:
+            if str(error).startswith(tuple(found)):
+                raise
+            raise ValueError(f"{_shown(path)}: {error}") from error
+
+    with open_one(next(iter(found))) as first:
+        yield first if len(found) == 1 else SeveralReader(first, list(found), open_one)
 
 
-def reader_of(source: Source, args: argparse.Namespace, known_names: Collection[str]) -> Reader:
-    return open_reader(
-        source,
-        args.format,
-        delimiter=args.delimiter,
-        decimal=args.decimal,
-        header_line=args.header,
-        known_names=known_names,
-    )
+def _given(args: argparse.Namespace) -> list[str]:
+    return [args.data] if isinstance(args.data, str) else list(args.data)
+
+
+def _files(args: argparse.Namespace) -> dict[str, tuple[str, ...] | None]:
+    """Each file, with the folders between it and a folder that was named."""
+    found: list[tuple[str, tuple[str, ...] | None]] = []
+    for name in _given(args):
+        if not os.path.isdir(name):
+            found.append((name, None))
+            continue
+        inside = (
+            path.relative_to(name) for path in sorted(Path(name).rglob("*")) if path.is_file()
+        )
+        parts = [path for path in inside if not any(part[0] in "._" for part in path.parts)]
+        others = [path for path in parts if path.suffix not in (".parquet", ".pq", "")]
+        if others or not parts:
+            cause = f"holds {others[0]}" if others else "is empty"
+            raise ValueError(f"{name} {cause}; only a folder of Parquet is read, so name the files")
+        found += [(os.path.join(name, path), path.parts[:-1]) for path in parts]
+    if len({os.path.realpath(path) for path, _ in found}) < len(found):
+        raise ValueError("a file is named twice in DATA")
+    return dict(found)
+
+
+def _shown(path: str) -> str:
+    return "standard input" if path == "-" else path
 
 
 def data_name(args: argparse.Namespace) -> str:
-    return "standard input" if args.data == "-" else str(args.data)
+    first, *others = _given(args)
+    return _shown(first) + (f" and {len(others):,} more" if others else "")
 
 
 def check_outputs(outputs: Collection[str | None], inputs: Collection[str | None]) -> None:
     """Refuses, before any work, an output that cannot be written or would replace another file."""
     taken = [path for path in inputs if path and path != "-"]
-    for output in filter(None, outputs):
-        path = Path(output)
-        if any(path.resolve() == Path(other).resolve() for other in taken):
+    for output in outputs:
+        if not output or output == "-" or is_stream(output):
+            continue
+        path = Path(os.path.realpath(output))
+        if any(path == Path(other).resolve() for other in taken):
             raise ValueError(f"{output} is named twice, and would be overwritten")
-        if path.is_dir():
+        if path.is_dir() or output.endswith(os.sep):
             raise ValueError(f"{output} is a folder; name a file")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
+        writable = os.access(path.parent, os.W_OK) and (
+            os.access(path, os.W_OK) or not path.exists()
+        )
+        if not (path.parent.is_dir() and writable):
             raise ValueError(f"cannot write {output}: its folder is missing, or it is read-only")
         taken.append(output)

@@ -10,8 +10,8 @@ import numpy as np
 
 from varinorm import _core
 from varinorm.cli.scorecard import Scorecard
-from varinorm.cli.training import Training
-from varinorm.features.arrays import Floats, SparseRows
+from varinorm.cli.training import Encoded, Training
+from varinorm.features.arrays import Floats
 from varinorm.model import saving
 from varinorm.model.model import Model
 from varinorm.model.training import learn_in_steps
@@ -19,7 +19,6 @@ from varinorm.readers.batches import Batch
 from varinorm.readers.shuffling import Spill, shuffled
 from varinorm.readers.threads import read_ahead
 
-Encoded = tuple[Floats | SparseRows, Floats]
 Tick = Callable[[int], None]  # is told the rows done in this pass, and may raise to stop
 
 
@@ -39,7 +38,7 @@ def refit(training: Training, args: argparse.Namespace, tick: Tick) -> None:
             core = model.core
         model.follower, model.core = model.core.state() if ordered else {}, core
         scorecard = Scorecard(model)
-        for X, y in rows:
+        for X, y, _ in rows:
             for start in range(0, len(y), model.rows_at_once):
                 part = slice(start, start + model.rows_at_once)
                 scorecard.add(model.scores(X[part]), y[part])
@@ -84,9 +83,14 @@ def _ahead(training: Training, batches: Iterator[Batch]) -> Generator[Batch, Non
 def _optimum(model: Model, rows: _Rows, args: argparse.Namespace) -> _core.LinearModel:
     factors = None if model.options.class_weight is None else model.class_factors()
 
+    def weighted(batch: Encoded) -> Encoded:
+        X, y, weights = batch
+        if factors is None:
+            return batch
+        return X, y, factors[y.astype(int)] * (1 if weights is None else weights)
+
     def measure(request: dict[str, Floats]) -> dict[str, Floats]:
-        batches = ((X, y, None if factors is None else factors[y.astype(int)]) for X, y in rows)
-        return _core.sum_rows(request, batches)
+        return _core.sum_rows(request, map(weighted, rows))
 
     rows.keep()
     core = model.options.new_core(model.core.features, model.core.classes)

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from varinorm.features.table import ColumnEncoding, list_names
+from varinorm.features.columns import ColumnEncoding
+from varinorm.features.names import list_names
 from varinorm.model.model import Model
 
 if TYPE_CHECKING:
@@ -19,6 +20,12 @@ _FORMS = {
     "sketch": "a sketch of {sketch} directions",
     "diagonal": "the diagonal",
     "split": "a full matrix on {block} frequent ones and a diagonal on the rest",
+}
+_NO_FIGURES = {
+    "loss": None,
+    "loss_name": "loss",
+    "constant_loss": None,
+    "mean_absolute_error": None,
 }
 _OWN_FIGURES = ("loss", "accuracy", "mean_absolute_error", "share_below")
 
@@ -48,8 +55,6 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 def _describe_column(column: ColumnEncoding) -> dict[str, Any]:
     facts = {"name": column.name, "kind": column.kind, "empty_cells": column.empty_cells}
-    if column.unread_dates:
-        facts["unread_dates"] = True
     if column.kind == "text":
         facts |= {"categories": len(column.categories), "rare_cells": column.rare_cells}
     return facts
@@ -58,11 +63,15 @@ def _describe_column(column: ColumnEncoding) -> dict[str, Any]:
 def run_figures(training: Training) -> dict[str, Any]:
     """The progressive figures, and those of the saved model if it was measured."""
     assert training.scorecard is not None
+    assert training.model is not None
+    # With no new rows, they are still those of the run that learned them.
+    earlier = training.model.notes.get("last_run") or _NO_FIGURES
+    first = training.scorecard.figures() if training.scorecard.rows else earlier
     saved = training.saved_scorecard.figures() if training.saved_scorecard else {"loss": None}
     own = {name: saved[name] for name in _OWN_FIGURES if name in saved}
     return {
+        **first,
         "rows": training.scorecard.rows,
-        **training.scorecard.figures(),
         **{f"saved_{name}": value for name, value in own.items()},
         "saved_by": training.saved_by,
     }
@@ -157,12 +166,12 @@ def _column_in_words(column: dict[str, Any]) -> str | None:
         remarks.append("left out, as nearly every row has its own value (--text keeps it)")
     elif column["kind"] == "empty":
         remarks.append("left out, as it is empty")
+    elif column["kind"] == "words":
+        remarks.append("prose, as words and pairs of words")
     elif column["kind"] == "text":
         remarks.append(f"text, {counted(column['categories'], 'category', 'categories')}")
         if column["rare_cells"]:
-            remarks.append(f"{counted(column['rare_cells'], 'cell')} too rare to learn")
-    if column.get("unread_dates"):
-        remarks.append("dates count as numbers only if written like 2024-01-31")
+            remarks.append(f"{counted(column['rare_cells'], 'cell')} of rare ones, by their hashes")
     if column["empty_cells"]:
         remarks.append(counted(column["empty_cells"], "empty cell"))
     return f"{column['name']!r}: {', '.join(remarks)}" if remarks else None

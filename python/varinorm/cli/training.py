@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from itertools import chain
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from varinorm.cli import targets
-from varinorm.cli.encodings import expected_names, new_encoding, resumed_encoding
-from varinorm.cli.files import reader_of
+from varinorm.cli import files, targets
+from varinorm.cli.encodings import new_encoding, resumed_encoding
 from varinorm.cli.order import OrderWitness
+from varinorm.cli.position import HEAD_ROWS, Position, checksum
+from varinorm.cli.roles import review_numbers
 from varinorm.cli.scorecard import Scorecard
-from varinorm.features.arrays import Floats, SparseRows
+from varinorm.features.arrays import Column, Floats, SparseRows
+from varinorm.features.table import TableEncoding
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
 from varinorm.model.options import CLASSIFICATION_LOSSES, Options
@@ -23,16 +25,25 @@ from varinorm.model.training import learn_in_steps
 from varinorm.readers.batches import Batch, Reader
 from varinorm.readers.libsvm import LABEL
 from varinorm.readers.shuffling import Spill, looks_sorted, shuffled
-from varinorm.readers.source import Source
+from varinorm.readers.source import FINGERPRINT_BYTES
 from varinorm.readers.threads import read_ahead
 
+Encoded = tuple[Floats | SparseRows, Floats, Floats | None]  # rows, targets and weights
 MOST_PIPE_BYTES = 1 << 30  # kept for further passes; a longer pipe may never end
 
 
 class Training:
     """Iterate over `steps`. After each, `model` is whole and may be saved."""
 
-    def __init__(self, reader: Reader, args: argparse.Namespace, resumed: Model | None) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        args: argparse.Namespace,
+        resumed: Model | None,
+        reading: files.Reading,
+        write: Callable[[Model, Floats], None] | None,
+    ) -> None:
+        """`write` is given each row's scores from just before it."""
         self.reader = reader
         self.model = resumed
         self.scorecard = Scorecard(resumed) if resumed else None
@@ -43,7 +54,6 @@ class Training:
         self.saved_by = "first pass"  # or how `refit` has replaced the model
         self.saved_scorecard: Scorecard | None = None
         self._args = args
-        self._known_names = expected_names(args, resumed)
         self._witness: OrderWitness | None = None
         self._piped: Spill[Batch] | None = None
         self.encoding = (
@@ -51,31 +61,66 @@ class Training:
         )
         self.target = self.encoding.target_name() or LABEL
 
+        self._reading, self._write = reading, write
+        self._is_new = resumed is None
+
         self._fingerprint = reader.source.fingerprint()
-        self._shuffle, self.seed, self._learned_before = args.shuffle, args.seed, 0
+        self._shuffle, self.seed = args.shuffle, args.seed
         earlier = resumed.notes if resumed else {}
-        if self._shuffle is None and (args.horizon or earlier.get("keeps_order")):
+        if self._shuffle is None and (args.horizon or earlier.get("keeps_order") or write):
             self._shuffle = False
         self.keeps_order = self._shuffle is False
         self._ordered = bool(resumed and resumed.follower)
         self.has_other_rows = resumed is not None  # than this file's
         self.outliers_before = resumed.core.skipped if resumed else 0
-        stopped = earlier.get("stopped_at")
-        if stopped and self._fingerprint and stopped["fingerprint"] == self._fingerprint:
-            self._shuffle, self.seed = stopped["shuffled"], stopped["seed"]
-            self._learned_before, self._ordered = stopped["rows"], stopped["ordered"]
-            self.has_other_rows = resumed is not None and resumed.rows_given > stopped["rows"]
-            self.notes.append(f"went on after the {stopped['rows']:,} rows of the stopped run")
+        saved = earlier.get("stopped_at") or earlier.get("finished_at")
+        self._earlier = Position(**saved) if saved else None
+        self._learned_before = self._head_rows = self._head_sum = self._checksum = 0
+        self._is_complete = False
 
-    def position(self) -> dict[str, Any]:
+    def _take_up(self, first: Batch) -> None:
+        """Passes over the rows that the resumed model has learned, if this is their file."""
+        self._head_rows = min(HEAD_ROWS, len(first))
+        self._head_sum = checksum(first[:HEAD_ROWS], self.target)
+        earlier, source = self._earlier, self.reader.source
+        if earlier is None or earlier.fingerprint is None or self.model is None:
+            return
+        if earlier.fingerprint != source.fingerprint(
+            earlier.fingerprint_bytes
+        ) or earlier.head_sum != checksum(first[: earlier.head_rows], self.target):
+            return
+        self._shuffle, self.seed = earlier.shuffled, earlier.seed
+        self._learned_before, self._ordered = earlier.rows, earlier.ordered
+        self.has_other_rows = earlier.has_other_rows or (
+            earlier.checksum is None and self.model.rows_given > earlier.rows
+        )
+        self.notes.append(f"went on after the {earlier.rows:,} rows that the model had learned")
+
+    def _check_passed_over(self) -> None:
+        assert self._earlier is not None
+        same = self._earlier.checksum in (None, self._checksum % 2**64)
+        if not same or self.rows_done < self._learned_before:
+            raise ValueError(
+                f"it starts like the data of which the model learned {self._learned_before:,} "
+                "rows, but those rows are not all the same now. Fit afresh, or give only new rows"
+            )
+
+    def position(self) -> Position:
         """What a later run needs to take up the same file where this one is."""
-        return {
-            "fingerprint": self._fingerprint,
-            "rows": max(self.rows_done, self._learned_before),
-            "shuffled": self.shuffled,
-            "seed": self.seed,
-            "ordered": self.ordered(),
-        }
+        if self._earlier and self.rows_done < self._learned_before:
+            return self._earlier
+        return Position(
+            self._fingerprint,
+            self.rows_done,
+            self.shuffled and not self._is_complete,
+            self.seed,
+            self.ordered(),
+            min(FINGERPRINT_BYTES, self.reader.source.size or 0),
+            self._head_rows,
+            self._head_sum,
+            self._checksum % 2**64,
+            self.has_other_rows,
+        )
 
     @property
     def shuffled(self) -> bool:
@@ -91,6 +136,9 @@ class Training:
         """Whether the model to save may gain from more passes."""
         return bool(self._args.model) and self._args.passes != 1 and not self.keeps_order
 
+    def can_read_again(self) -> bool:
+        return self._fingerprint is not None or self._piped is not None
+
     def close(self) -> None:
         piped, self._piped = self._piped, None
         if piped is not None:
@@ -98,23 +146,34 @@ class Training:
                 piped.close()
 
     def steps(self) -> Generator[None, None, None]:
-        with closing(read_ahead(self._ordered_batches(), self.reader.source.stop)) as batches:
+        """It also yields while a pipe is idle."""
+        pause = Batch(np.empty(0, int), {})
+        with closing(
+            read_ahead(self._ordered_batches(), self.reader.source.stop, pause)
+        ) as batches:
             for batch in batches:
-                known = min(len(batch), max(0, self._learned_before - self.rows_done))
-                self.rows_done += known
+                if known := min(len(batch), max(0, self._learned_before - self.rows_done)):
+                    self._count(batch[:known])
+                    if self.rows_done == self._learned_before:
+                        self._check_passed_over()
                 if known < len(batch):
                     yield from self._learn(batch[known:] if known else batch)
+                elif self.scorecard:
+                    yield
+        if self.rows_done < self._learned_before:
+            self._check_passed_over()
+        self._is_complete = True
+
+    def _count(self, batch: Batch) -> None:
+        self.rows_done += len(batch)
+        self._checksum += checksum(batch, self.target)
 
     def batches_again(self) -> Iterator[Batch]:
         if self._piped is not None:
             yield from self._piped
             return
-        if self._fingerprint is None:
-            raise ValueError("the pipe was too long to keep; name a file instead")
-        first = self.reader.source
-        with closing(Source(first.path, first.encoding, first.stop)) as source:
-            reader = reader_of(source, self._args, self._known_names)
-            reader.wanted = self.reader.wanted
+        with files.opened(self._args, self._reading) as reader:
+            reader.wanted, reader.as_text = self.reader.wanted, self.reader.as_text
             left = self.rows_done  # the file may have grown meanwhile
             for batch in self._labelled(reader):
                 yield batch[:left]
@@ -125,6 +184,9 @@ class Training:
         batches = self._labelled(self.reader)
         if (first := next(batches, None)) is None:
             return
+        self._take_up(first)
+        if self._is_new and isinstance(self.encoding, TableEncoding):
+            self.notes += review_numbers(self.encoding, first, self._args.keep)
         if self._shuffle is None and looks_sorted(first.columns[self.target]):
             self._shuffle = True
             self.notes.append("the rows are sorted by their target, so they were shuffled")
@@ -144,14 +206,20 @@ class Training:
                 return self._piped.add(batch)
         self.close()
 
-    def _labelled(self, reader: Reader) -> Iterator[Batch]:
+    def _has_target(self, batch: Batch) -> NDArray[np.bool_]:
         empty_words = getattr(self.encoding, "empty_words", self._args.empty)
+        return targets.has_target(batch.columns[self.target], empty_words)
+
+    def _labelled(self, reader: Reader) -> Iterator[Batch]:
+        """Every row, if each is to be predicted."""
         for batch in reader.batches():
-            labelled = targets.has_target(batch.columns[self.target], empty_words)
+            labelled = self._has_target(batch)
             if reader is self.reader:
                 self.rows_without_target += int(np.count_nonzero(~labelled))
-            if labelled.any():
-                yield batch if labelled.all() else batch[np.flatnonzero(labelled)]
+            if labelled.all() or self._write:
+                yield batch
+            elif labelled.any():
+                yield batch[np.flatnonzero(labelled)]
 
     def _learn(self, batch: Batch) -> Iterator[None]:
         if self.model is not None and self.model.follower:
@@ -160,40 +228,60 @@ class Training:
             self.model.follower = {}
         if self.model is not None and self.keeps_order and self.model.options.horizon is None:
             self.model.follow_next_row()
+        labelled = self._has_target(batch)
         with self.reader.placing_errors(batch):
-            try:
-                self.encoding.observe(batch)
-            finally:  # after a bad cell too, so that the model still matches its encoding
-                if self.model is not None:
-                    self.model.grow(self.encoding.features)
             if self.model is None or self.scorecard is None:
-                self.model = self._new_model(batch)
+                self.encoding.observe(batch)
+                self.model = self._new_model(batch.columns[self.target][np.flatnonzero(labelled)])
                 self.scorecard = Scorecard(self.model)
-        X, y = self.encoded(batch, self.model)
+            else:
+                self.model.observe(batch, self.encoding)
+        if isinstance(self.encoding, TableEncoding):
+            self.encoding.decimal = self.encoding.decimal or self.reader.decimal
+        X, y, weights = self.encoded(batch, self.model)
         for column in self.encoding.table_columns():
             if column.kind == "identifier":
                 self.reader.wanted.pop(column.name, None)
+            elif column.kind == "text":
+                self.reader.as_text.add(column.name)
 
         if self._witness is None:
             self._witness = OrderWitness(self.model, self.scorecard, self.reader.batch_rows())
-        for part, scores in learn_in_steps(self.model, X, y, shuffled=self.shuffled):
-            self.rows_done += len(scores)
-            self._witness.add(batch[part], y[part], self.scorecard.add(scores, y[part]))
+        for part, scores in learn_in_steps(self.model, X, y, weights, shuffled=self.shuffled):
+            self._count(rows := batch[part])
+            if self._write:
+                self._write(self.model, scores)
+                if (kept := labelled[part]).any():
+                    self.scorecard.add(scores[kept], y[part][kept])
+            else:
+                self._witness.add(rows, y[part], self.scorecard.add(scores, y[part]))
             yield
 
-    def encoded(self, batch: Batch, model: Model) -> tuple[Floats | SparseRows, Floats]:
-        with self.reader.placing_errors(batch):
+    def encoded(self, batch: Batch, model: Model) -> Encoded:
+        """A row without a target has no weight."""
+        kept = np.flatnonzero(self._has_target(batch)) if self._write else None
+        labelled = batch if kept is None else batch[kept]
+        with self.reader.placing_errors(labelled):
             guessed = self.task_reason is not None
-            y = targets.read_targets(model, batch.columns[self.target], self.target, guessed)
-            return self.encoding.read(batch), y
+            y = targets.read_targets(model, labelled.columns[self.target], self.target, guessed)
+            name = getattr(self.encoding, "weight", None)
+            weights = targets.read_weights(labelled.columns[name], name) if name else None
+        if kept is not None:
+            spread = np.zeros((2, len(batch)))
+            spread[0, kept], spread[1, kept] = y, 1 if weights is None else weights
+            y, weights = spread
+        with self.reader.placing_errors(batch):
+            return self.encoding.read(batch), y, weights
 
-    def _new_model(self, batch: Batch) -> Model:
+    def _new_model(self, first_targets: Column) -> Model:
         args = self._args
         task = args.task
         if task is None and args.loss:
             task = "classification" if args.loss in CLASSIFICATION_LOSSES else "regression"
         if task is None:
-            task, self.task_reason = targets.choose_task(batch.columns[self.target], self.target)
+            task, self.task_reason = targets.choose_task(
+                first_targets, self.target, self.reader.source.hurried
+            )
         given = {name: getattr(args, name, None) for name in Options._fields}
         options = Options("logistic" if task == "classification" else "squared")._replace(
             **{name: value for name, value in given.items() if value is not None}

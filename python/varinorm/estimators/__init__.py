@@ -6,6 +6,7 @@ from typing import Any
 
 from varinorm.estimators.classifier import OnlineClassifier
 from varinorm.estimators.regressor import OnlineRegressor
+from varinorm.features.table import TableEncoding
 from varinorm.model import saving
 from varinorm.storage import files
 
@@ -20,6 +21,8 @@ def restore(
     model.follower = {}  # it would miss what the estimator learns
     estimator = OnlineRegressor() if model.labels is None else OnlineClassifier()
     settings: dict[str, Any] = {**model.options._asdict(), **model.notes.get("parameters", {})}
+    if isinstance(table := model.encoding, TableEncoding):
+        settings |= {"text": table.text or None, "crosses": table.crosses or None}
     estimator.set_params(**{k: settings[k] for k in estimator.get_params() if k in settings})
     estimator._model = model
     return estimator

@@ -12,9 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, column_or_1d
 
-from varinorm.estimators.inputs import checked_weights, column_labels, first_rows, later_rows
+from varinorm.estimators.inputs import checked_weights, first_input, later_rows
 from varinorm.features.arrays import Floats
-from varinorm.features.encoding import ArrayEncoding
 from varinorm.model import saving
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
@@ -31,7 +30,9 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
     shuffle: bool
     random_state: Any
-    horizon: int | None = 1  # for the pickles of 0.1.0, which have none of their own
+    horizon: int | None = 1  # for the pickles of 0.1.0, which lack these three
+    text: Any = None
+    crosses: Any = None
     _model: Model | None = None
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -135,7 +136,10 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> Any:
         """Goes on with `model`, or starts one."""
         starting = model is None
-        rows = first_rows(self, X) if model is None else later_rows(self, model, X)
+        if model is None:
+            rows, encoding = first_input(self, X)
+        else:
+            rows = later_rows(self, model, X, learning=True)
         count = rows.shape[0]
         y = self._checked_targets(y, count)
         if weights is not None:
@@ -144,7 +148,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
                 raise ValueError("every sample weight is zero, so there is nothing to learn")
         if model is None:
             labels = self._first_labels(y, weights, classes, fitting)
-            model = Model(self._options(), rows.shape[1], labels, ArrayEncoding(column_labels(X)))
+            model = Model(self._options(), rows.shape[1], labels, encoding)
         elif model.options != self._options():
             raise ValueError("parameters have changed since learning began; call fit to start over")
 

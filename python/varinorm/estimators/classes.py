@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from varinorm.features.table import list_names
+from varinorm.features.names import list_names
 from varinorm.model.labels import Labels
 
 

@@ -12,7 +12,7 @@ from varinorm.estimators.base import OnlineEstimator
 from varinorm.estimators.classes import grown_labels, labels_of, named_labels
 from varinorm.estimators.inputs import later_rows
 from varinorm.features.arrays import Floats
-from varinorm.features.table import list_names
+from varinorm.features.names import list_names
 from varinorm.model.class_weights import check_weighted_labels
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
@@ -44,6 +44,10 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         at any distance, and `progressive` predicts the next row.
     class_weight : dict, "balanced" or None
         Multiplies the weight of each class's rows. In a stream, "balanced" uses the rows so far.
+    text : list of columns or None
+        Columns to read as categories although they hold numbers, or differ in nearly every row.
+    crosses : list of pairs of columns, "all" or None
+        Adds a feature for each pair of their categories or words.
     fit_intercept : bool
     shuffle : bool
         Whether `fit` ignores the order of the rows, and `partial_fit` shuffles those that are
@@ -70,6 +74,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         method: str = "mixture",
         horizon: int | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        text: Any = None,
+        crosses: Any = None,
         fit_intercept: bool = True,
         shuffle: bool = True,
         random_state: Any = 0,
@@ -81,6 +87,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         self.method = method
         self.horizon = horizon
         self.class_weight = class_weight
+        self.text = text
+        self.crosses = crosses
         self.fit_intercept = fit_intercept
         self.shuffle = shuffle
         self.random_state = random_state

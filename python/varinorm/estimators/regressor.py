@@ -22,7 +22,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         The quantile that `loss="quantile"` predicts.
     huber_threshold : float
         Where Huber's loss turns linear, in units of the running spread of the residuals.
-    norm, sketch, domain, method, horizon, fit_intercept, shuffle, random_state
+    norm, sketch, domain, method, horizon, text, crosses, fit_intercept, shuffle, random_state
         As in `OnlineClassifier`.
 
     Attributes
@@ -42,6 +42,8 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         domain: Any = None,
         method: str = "mixture",
         horizon: int | None = None,
+        text: Any = None,
+        crosses: Any = None,
         fit_intercept: bool = True,
         shuffle: bool = True,
         random_state: Any = 0,
@@ -54,6 +56,8 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         self.domain = domain
         self.method = method
         self.horizon = horizon
+        self.text = text
+        self.crosses = crosses
         self.fit_intercept = fit_intercept
         self.shuffle = shuffle
         self.random_state = random_state

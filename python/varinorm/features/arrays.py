@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from varinorm.features.cells import WEAK_EMPTY_MARKS, Cell
+from varinorm.features.cells import EMPTY_MARKS, WEAK_EMPTY_MARKS, Cell, identity, read_cell
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Selection = slice | Integers
+_NO_WORDS = EMPTY_MARKS | WEAK_EMPTY_MARKS
 
 
 class RowError(ValueError):
@@ -28,12 +30,11 @@ class RowError(ValueError):
         return f"row {self.row}, {self.cause}"
 
 
-@dataclass
 class Coded:
     """A column whose row i holds cells[codes[i]]."""
 
-    codes: Integers
-    cells: list[Cell]
+    def __init__(self, codes: Integers, cells: list[Cell]) -> None:
+        self.codes, self.cells = codes, cells
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -50,6 +51,34 @@ class Coded:
         return counts
 
 
+class Texts(Coded):
+    """Row i holds the text texts[places[i]]. It is read as a cell only on demand, since ids and
+    prose can be hashed as they stand."""
+
+    def __init__(self, places: Integers, texts: list[str], decimal: str) -> None:
+        self.places, self.texts, self.decimal = places, texts, decimal
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("codes", "cells"):
+            raise AttributeError(name)
+        used, codes = np.unique(self.places, return_inverse=True)
+        distinct: dict[str, int] = {}
+        numbers = [distinct.setdefault(self.texts[place], len(distinct)) for place in used.tolist()]
+        self.codes = np.array(numbers, int)[codes]
+        self.cells = [read_cell(text, self.decimal) for text in distinct]
+        return vars(self)[name]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, rows: Selection) -> Texts:
+        places = self.places[rows]
+        if len(self.texts) <= 2 * len(places):
+            return Texts(places, self.texts, self.decimal)
+        used, places = np.unique(places, return_inverse=True)
+        return Texts(places, [self.texts[place] for place in used.tolist()], self.decimal)
+
+
 # In a column of numbers, NaN is an empty cell.
 Column = Floats | Coded
 
@@ -62,7 +91,11 @@ def as_coded(column: Column) -> Coded:
 
 
 def is_word(cell: Cell, empty_words: Collection[str] = ()) -> bool:
-    return isinstance(cell, str) and cell not in WEAK_EMPTY_MARKS and cell not in empty_words
+    return isinstance(cell, str) and cell not in _NO_WORDS and cell not in empty_words
+
+
+def empty_numbers(empty_words: Collection[str]) -> list[float]:
+    return [mark for word in empty_words if isinstance(mark := read_cell(word), float)]
 
 
 def as_numbers(column: Column, name: str, advice: str, empty_words: Collection[str] = ()) -> Floats:
@@ -75,6 +108,8 @@ def as_numbers(column: Column, name: str, advice: str, empty_words: Collection[s
             raise RowError(row, f"column {name!r}: {word!r} is not a number{advice}")
         cells = [None if isinstance(cell, str) else cell for cell in column.cells]
         column = np.array(cells, np.float64)[column.codes]
+    if marks := empty_numbers(empty_words):
+        column = np.where(np.isin(column, marks), np.nan, column)
     if (infinite := np.isinf(column)).any():
         raise RowError(int(infinite.argmax()), f"column {name!r}: the number is infinite")
     return column
@@ -84,12 +119,19 @@ def join_columns(parts: Sequence[Column]) -> Column:
     numeric = [part for part in parts if not isinstance(part, Coded)]
     if len(numeric) == len(parts):
         return np.concatenate(numeric)
-    places: dict[Cell, int] = {}
-    codes = [
-        np.array([places.setdefault(cell, len(places)) for cell in part.cells], int)[part.codes]
-        for part in map(as_coded, parts)
-    ]
-    return Coded(np.concatenate(codes), list(places))
+    raw = [part for part in parts if isinstance(part, Texts)]
+    if len(raw) == len(parts) and len({part.decimal for part in raw}) == 1:
+        starts = _offsets(np.array([len(part.texts) for part in raw]))
+        joined = np.concatenate(
+            [part.places + start for part, start in zip(raw, starts, strict=False)]
+        )
+        return Texts(joined, list(chain.from_iterable(part.texts for part in raw)), raw[0].decimal)
+    places: dict[object, tuple[int, Cell]] = {}
+    codes = []
+    for part in map(as_coded, parts):
+        own = [places.setdefault(identity(cell), (len(places), cell))[0] for cell in part.cells]
+        codes.append(np.array(own, int)[part.codes])
+    return Coded(np.concatenate(codes), [cell for _, cell in places.values()])
 
 
 @dataclass
@@ -119,6 +161,14 @@ class SparseRows:
             entries = np.repeat(starts - indptr[:-1], ends - starts) + np.arange(indptr[-1])
         return SparseRows(indptr, self.indices[entries], self.data[entries], self.width)
 
+    def only(self, kept: NDArray[np.bool_]) -> SparseRows:
+        """With those of its entries."""
+        if kept.all():
+            return self
+        return SparseRows(
+            _offsets(kept)[self.indptr], self.indices[kept], self.data[kept], self.width
+        )
+
     @staticmethod
     def join(parts: Sequence[SparseRows]) -> SparseRows:
         return SparseRows(
@@ -128,5 +178,5 @@ class SparseRows:
         )
 
 
-def _offsets(lengths: Integers) -> Integers:
+def _offsets(lengths: NDArray[Any]) -> Integers:
     return np.concatenate([[0], np.cumsum(lengths)])

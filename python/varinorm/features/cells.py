@@ -17,14 +17,12 @@ EMPTY_MARKS = frozenset(
 WEAK_EMPTY_MARKS = frozenset({"-", "None"})
 SECONDS_A_DAY = 86_400
 
+_SHORT_WORDS = frozenset({"no", "ok", "on"})
 _TRUTHS = {"true": True, "false": False}
 _INFINITIES = frozenset({"inf", "Inf", "Infinity", "-inf", "-Inf", "-Infinity"})
 _ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
-_OTHER_DATE = re.compile(
-    r"\d\d?([-/.])\d\d?\1\d\d(\d\d)?( |$)|(\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?, )\d\d"
-)
 _DECORATED = re.compile(r"([-+(]?) ?[$€£¥]? ?(-?)([\d.,][\d., ']*?) ?[$€£¥%]?([-)]?)")
-_PADDED = re.compile(r"0\d+")
+_CODE = re.compile(r"0\d+|-?\d{16,}")  # whose zeros or last digits a float would lose
 _PLAIN = {
     mark: re.compile(rf"[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
     for mark in ".,"
@@ -41,8 +39,19 @@ class Spelled(float):
     text: str
 
 
-def _spelled(number: float, text: str) -> Spelled:
-    cell = Spelled(number)
+class Plain(Spelled):
+    """A number that was written as one. Only a category keeps the spelling: 250.0 is not 250.00."""
+
+
+class Absent(float):
+    """Of a key that a dict lacks: zero as a number, and no category."""
+
+
+ABSENT = Absent()
+
+
+def spelled(number: float, text: str, kind: type[Spelled] = Spelled) -> Spelled:
+    cell = kind(number)
     cell.text = text
     return cell
 
@@ -58,7 +67,7 @@ def tidy(text: str) -> str:
 
 def is_plain_number(text: str, decimal: str) -> bool:
     text = text.strip(" ")
-    return _PLAIN[decimal].fullmatch(text) is not None and not _PADDED.fullmatch(text)
+    return _PLAIN[decimal].fullmatch(text) is not None and not _CODE.fullmatch(text)
 
 
 def read_number(text: str, decimal: str) -> float | None:
@@ -92,22 +101,17 @@ def read_cell(text: str, decimal: str = ".") -> Cell:
         return _TRUTHS.get(text.lower(), text)
     if _ISO_DATE.match(text):
         try:
-            return _spelled(days_since_1970(datetime.fromisoformat(text.replace("/", "-"))), text)
+            return spelled(days_since_1970(datetime.fromisoformat(text.replace("/", "-"))), text)
         except ValueError:
             return text
     number = read_number(text, decimal)
     if number is None:
         return text
-    return number if is_plain_number(text, decimal) else _spelled(number, text)
+    return spelled(number, text, Plain if is_plain_number(text, decimal) else Spelled)
 
 
 def is_date(cell: Cell) -> bool:
     return isinstance(cell, Spelled) and _ISO_DATE.match(cell.text) is not None
-
-
-def is_unread_date(cell: Cell) -> bool:
-    """Dates such as 01/02/2024 stay text, as they have two readings."""
-    return isinstance(cell, str) and _OTHER_DATE.match(cell) is not None
 
 
 def show(cell: object) -> str:
@@ -115,6 +119,25 @@ def show(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return "" if cell is None else str(cell)
+
+
+def spelling(cell: object) -> str:
+    return cell.text if isinstance(cell, Spelled) else show(cell)
+
+
+def identity(cell: Cell) -> object:
+    """Equal only for cells that mean the same everywhere, as 1, 1.00 and True do not."""
+    return cell if isinstance(cell, str) else (type(cell), spelling(cell))
+
+
+def folded(text: str) -> str:
+    """One spelling for yes, Yes and YES. A code such as Aa, AAA or X1 keeps its case."""
+    lower = text.lower()
+    if text == lower or text not in (text.upper(), text.title(), text.capitalize()):
+        return text
+    letters = lower.replace(" ", "").replace("-", "")
+    is_word = lower in _SHORT_WORDS or (len(letters) > 2 and len(set(letters)) > 1)
+    return lower if is_word and letters.isalpha() else text
 
 
 def find_decimal_mark(texts: Iterable[str]) -> tuple[str | None, str | None]:

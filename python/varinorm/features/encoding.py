@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
+from numpy.typing import NDArray
+
 from varinorm.features.arrays import Column, Floats, Integers, SparseRows
 
 if TYPE_CHECKING:
-    from varinorm.features.table import ColumnEncoding
+    from varinorm.features.columns import ColumnEncoding
 
 
 class RawRows(Protocol):
@@ -35,8 +37,12 @@ class Encoding:
     def describe(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """What is too long to describe."""
+        return {}
+
     @classmethod
-    def from_description(cls, fields: dict[str, Any]) -> Self:
+    def from_description(cls, fields: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
         return cls(**fields)
 
     def observe(self, rows: RawRows) -> None:
@@ -45,10 +51,6 @@ class Encoding:
 
     def read(self, rows: RawRows) -> Floats | SparseRows:
         raise NotImplementedError
-
-    def read_raw(self, X: Any) -> Floats | SparseRows | None:
-        """The features of a frame or an array, or None if its columns are the features."""
-        return None
 
     def feature_order(self) -> Integers | None:
         """For each feature, its place among the user's columns, if they are in another order."""
@@ -73,8 +75,9 @@ class Encoding:
         """What models must agree on to be merged."""
         return {"columns": self.input_names(), "number of features": width}
 
-    def widen(self, width: int) -> None:
-        """For a merge with a wider model that shares its facts."""
+    def absorb(self, other: Encoding, width: int, other_width: int) -> tuple[int, Integers | None]:
+        """For a merge. Gives the new width, and the places of the other's features if they move."""
+        return width, None
 
 
 @dataclass
@@ -82,6 +85,7 @@ class ArrayEncoding(Encoding):
     """Numeric columns that are the features as they stand."""
 
     names: list[Any] | None = None  # of the first data frame
+    fills: list[float] | None = None  # for its columns, should a later one have empty cells
     kind: ClassVar[str] = "arrays"
 
     def feature_names(self, width: int) -> list[str]:

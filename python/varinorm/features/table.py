@@ -1,20 +1,23 @@
 """Named columns to features. The encoding grows with the stream, and is saved with the model.
 
 A column of numbers is one feature. Its empty cells take the median of its first batch and set one
-more feature, so that the model learns what being empty means. A column of text is one feature a
-category. New features come last, and count as zero in the rows before.
+more feature, so that the model learns what being empty means. A frequent category is a feature
+with its name. Other categories, words and crosses are features by their hashes. New features come
+last, and count as zero in the rows before.
 """
 
 from __future__ import annotations
 
-import re
+import itertools
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, TypeGuard
+from typing import Any, ClassVar, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
+from varinorm import _core
 from varinorm.features.arrays import (
     Coded,
     Column,
@@ -22,39 +25,19 @@ from varinorm.features.arrays import (
     Integers,
     RowError,
     SparseRows,
+    Texts,
     as_coded,
-    as_numbers,
-    is_word,
 )
-from varinorm.features.cells import Cell, is_date, is_unread_date, show, tidy
+from varinorm.features.assembly import Entries, assemble
+from varinorm.features.cells import Absent, folded, read_cell
+from varinorm.features.columns import FEW_CATEGORIES, ColumnEncoding, category_of
 from varinorm.features.encoding import Encoding, RawRows
-from varinorm.features.frames import frame_names, read_column
+from varinorm.features.frames import Table, dict_columns, frame_names, is_dicts, read_column
+from varinorm.features.names import find_names, list_names
+from varinorm.features.tokens import TOKEN_BITS, Keys, Vocabulary, crossed, source_of, words_of
 
-MOST_CATEGORIES = 1_000  # of one column
-FEW_CATEGORIES = 32  # a column with more gives a feature only to values that recur in a batch
-RECURRING = 3
-
-Kind = Literal["number", "text", "identifier", "empty"]
-# The feature that a column sets in each row (-1 for none), and the value that it gets.
-_Entries = tuple[int | Integers, Floats]
-
-
-@dataclass
-class ColumnEncoding:
-    name: str
-    kind: Kind = "empty"  # until a value arrives
-    feature: int = -1
-    fill: float | None = None  # stands in for empty cells
-    empty_feature: int = -1
-    categories: dict[str, int] = field(default_factory=dict)
-    empty_cells: int = 0
-    rare_cells: int = 0  # whose category has no feature
-    dates: bool = False
-    unread_dates: bool = False
-
-    @property
-    def used(self) -> bool:
-        return self.feature >= 0 or bool(self.categories)
+MOST_NAMED = 1_000  # categories of one column
+RECURRING = 3  # in a batch, to be named in a column that has more than a few
 
 
 @dataclass
@@ -65,35 +48,31 @@ class TableEncoding(Encoding):
     columns: list[ColumnEncoding]
     empty_words: list[str] = field(default_factory=list)
     features: int = 0
+    crosses: list[list[str]] | str = field(default_factory=list)  # pairs, or "all"
+    weight: str | None = None  # the column that weighs the rows
+    decimal: str | None = None  # the first file's mark, once it has shown one
+    date_order: str | None = None
+    text: list[str] = field(default_factory=list)  # by request, for keys of dicts still to come
     kind: ClassVar[str] = "table"
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.vocabulary = Vocabulary()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The pickles of 0.1.0 lack these."""
+        vars(self).update({"crosses": [], "text": [], "vocabulary": Vocabulary()} | state)
+
     @classmethod
-    def from_description(cls, fields: dict[str, Any]) -> TableEncoding:
-        return cls(**{**fields, "columns": [ColumnEncoding(**c) for c in fields["columns"]]})
+    def from_description(
+        cls, fields: dict[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> TableEncoding:
+        encoding = cls(**{**fields, "columns": [ColumnEncoding(**c) for c in fields["columns"]]})
+        encoding.vocabulary = Vocabulary(arrays)
+        return encoding
 
-    def observe(self, rows: RawRows) -> None:
-        self.extend(rows.columns)
-
-    def read(self, rows: RawRows) -> Floats | SparseRows:
-        return self.encode(rows.columns, len(rows))
-
-    def read_raw(self, X: Any) -> Floats | SparseRows:
-        names = frame_names(X)
-        if names is not None:
-            named = all(isinstance(name, str) for name in names)
-            places = self.locate([str(name) for name in names], named)
-            cells = {name: X[names[place]] for name, place in places.items()}
-        else:
-            X = X if isinstance(X, np.ndarray) else np.array(X, object)
-            if X.ndim != 2:
-                raise ValueError(
-                    f"X must be a data frame or a 2-D array, but its shape is {X.shape}"
-                )
-            places = self.locate([""] * X.shape[1], named=False)
-            cells = {name: X[:, place] for name, place in places.items()}
-        return self.encode(
-            {c.name: read_column(cells[c.name]) for c in self.columns if c.used}, len(X)
-        )
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return self.vocabulary.arrays()
 
     def input_names(self) -> list[Any] | None:
         return [column.name for column in self.columns] if self.named else None
@@ -101,16 +80,17 @@ class TableEncoding(Encoding):
     def table_columns(self) -> Sequence[ColumnEncoding]:
         return self.columns
 
-    def target_name(self) -> str:
-        return self.target
-
-    def shared_facts(self, width: int) -> dict[str, Any]:
-        fills = {column.name: column.fill for column in self.columns if column.empty_feature >= 0}
-        names = self.feature_names(width)
-        return {"number of features": width, "features": names, "values for empty cells": fills}
+    def target_name(self) -> str | None:
+        return self.target or None
 
     def feature_names(self, width: int) -> list[str]:
-        names = {}
+        sources = [(column.name,) for column in self.columns] + [tuple(p) for p in self._pairs()]
+        titles = {source_of(*names) >> TOKEN_BITS: " * ".join(names) for names in sources}
+        keys = self.vocabulary.keys()
+        names = {
+            feature: f"{titles.get(key >> TOKEN_BITS, '')} #{key % (1 << TOKEN_BITS):011x}".lstrip()
+            for key, feature in zip(keys.tolist(), self.vocabulary.find(keys).tolist(), strict=True)
+        }
         for column in self.columns:
             names[column.feature] = column.name
             names[column.empty_feature] = f"{column.name} is empty"
@@ -120,11 +100,20 @@ class TableEncoding(Encoding):
                 )
         return [names[feature] for feature in range(width)]
 
+    def shared_facts(self, width: int) -> dict[str, Any]:
+        return {"crosses": self.crosses}
+
+    def absorb(self, other: Encoding, width: int, other_width: int) -> tuple[int, Integers]:
+        from varinorm.features.table_merging import absorb_table
+
+        assert isinstance(other, TableEncoding)
+        places = absorb_table(self, other)
+        return self.features, places
+
     def locate(self, names: Sequence[str], named: bool) -> dict[str, int]:
         """Where other data holds the columns of the header: by name, or by place if unnamed."""
         if named and self.named:
-            found = {name: find_name(name, names) for name in self.header}
-            places = {name: place for name, place in found.items() if place is not None}
+            places = find_names(self.header, names)
             if missing := [c.name for c in self.columns if c.used and c.name not in places]:
                 raise ValueError(
                     f"the model needs the columns {list_names(missing)}, which are missing; "
@@ -140,144 +129,224 @@ class TableEncoding(Encoding):
             f"of them, or {len(self.header)} with the target, not {len(names)}"
         )
 
-    def extend(self, table: Mapping[str, Column]) -> None:
-        """Gives features to whatever is new in these rows."""
-        for column in self.columns:
-            if column.kind == "identifier" or column.name not in table:
-                continue
-            cells = table[column.name]
-            if column.kind == "empty":
-                column.kind = kind_of(cells, self.empty_words)
-                column.dates = isinstance(cells, Coded) and any(map(is_date, cells.cells[:2]))
-                column.unread_dates = isinstance(cells, Coded) and is_unread_date(cells.cells[0])
-            if column.fill is not None and _all_finite(cells):
-                continue
-            if column.kind == "number":
-                self._extend_numbers(column, self._numbers(column, cells))
-            elif column.kind == "text":
-                self._extend_categories(column, as_coded(cells))
+    def table_of(self, X: Any, *, learning: bool = False) -> Table:
+        """The model's columns of a frame, an array or dicts. In `learning`, new keys add some."""
+        if is_dicts(X):
+            found = dict_columns(X)
+            known = set(self.header)
+            crossed_names = {
+                name for pair in self.crosses if self.crosses != "all" for name in pair
+            }
+            for name in sorted(found.keys() - known) if learning else ():
+                self.header.append(name)
+                self.columns.append(
+                    ColumnEncoding(name, as_text=name in self.text or name in crossed_names)
+                )
+            return Table(found, len(X))
+        if (names := frame_names(X)) is not None:
+            named = all(isinstance(name, str) for name in names)
+            places = self.locate([str(name) for name in names], named)
+            cells = {name: X[names[place]] for name, place in places.items()}
+        else:
+            X = X if isinstance(X, np.ndarray) else np.array(X, object)
+            if X.ndim != 2:
+                raise ValueError(
+                    f"X must be a data frame, dicts or a 2-D array, but its shape is {X.shape}"
+                )
+            places = self.locate([""] * X.shape[1], named=False)
+            cells = {name: X[:, place] for name, place in places.items()}
+        wanted = [c for c in self.columns if c.used or (learning and c.kind == "empty")]
+        return Table(
+            {c.name: read_column(cells[c.name], c.name) for c in wanted if c.name in cells}, len(X)
+        )
 
-    def encode(self, table: Mapping[str, Column], rows: int) -> Floats | SparseRows:
-        entries: list[_Entries] = []
+    def observe(self, rows: RawRows) -> None:
         for column in self.columns:
-            if not column.used:
+            if column.kind == "identifier" or column.name not in rows.columns:
+                continue
+            cells = rows.columns[column.name]
+            if column.kind == "empty":
+                column.settle(cells, self.empty_words, self.date_order)
+            if column.kind == "text":
+                self._observe_categories(column, as_coded(cells))
+            elif column.kind == "number" and not (
+                column.fill is not None and self._is_plain(cells)
+            ):
+                self._observe_numbers(column, column.numbers(cells, self.empty_words))
+        self._observed = rows, (hashed := list(self._hashed(rows)))
+        for keys in hashed:
+            self.features = self.vocabulary.add(keys.indices, self.features)
+
+    def read(self, rows: RawRows) -> Floats | SparseRows:
+        """A column that the rows lack, as dicts may, is zero."""
+        parts: list[Entries] = []
+        for column in self.columns:
+            if not column.used or (cells := rows.columns.get(column.name)) is None:
                 continue
             if column.kind == "text":
-                coded = as_coded(table[column.name])
-                names = [_category(cell, self.empty_words) for cell in coded.cells]
-                features = np.array([column.categories.get(n, -1) for n in names])[coded.codes]
-                if unknown := np.count_nonzero(features < 0):
-                    self.surprises[f"unknown categories in {column.name!r}"] += int(unknown)
-                    if not column.rare_cells:  # a row with no category at all was never learned
-                        features[features < 0] = next(iter(column.categories.values()))
-                entries.append((features, np.ones(rows)))
-                continue
-            cells = table[column.name]
-            if column.empty_feature < 0 and _all_finite(cells):
-                entries.append((column.feature, cells))
-                continue
-            numbers = self._numbers(column, cells)
-            empty = np.isnan(numbers)
-            if empty.any():
-                if column.fill is None:
-                    raise RowError(int(empty.argmax()), f"column {column.name!r}: it is empty")
-                self.surprises[f"empty cells in {column.name!r}"] += int(empty.sum())
-                numbers = np.where(empty, column.fill, numbers)
-            entries.append((column.feature, numbers))
-            if column.empty_feature >= 0:
-                entries.append((column.empty_feature, empty.astype(np.float64)))
-        mostly_zeros = self.features > 4 * len(entries) + 32
-        return (_sparse if mostly_zeros else _dense)(entries, rows, self.features)
+                parts.append((self._categories(column, as_coded(cells)), np.ones(len(rows))))
+            elif column.kind == "number":
+                parts += self._numbers(column, cells)
+        observed, hashed = vars(self).pop("_observed", (None, ()))
+        for keys in hashed if observed is rows else self._hashed(rows):
+            parts.append(SparseRows(keys.indptr, self.vocabulary.find(keys.indices), keys.data))
+        return assemble(parts, len(rows), self.features)
 
-    def _numbers(self, column: ColumnEncoding, cells: Column) -> Floats:
-        advice = (
-            ". Correct it, or fit with --empty WORD to count it as an empty cell, "
-            "or with --text COLUMN to read the column as categories"
-        )
-        return as_numbers(cells, column.name, advice, self.empty_words)
+    def new_feature(self) -> int:
+        self.features += 1
+        return self.features - 1
 
-    def _extend_numbers(self, column: ColumnEncoding, numbers: Floats) -> None:
+    def _is_plain(self, cells: Column) -> TypeGuard[Floats]:
+        return not (isinstance(cells, Coded) or self.empty_words) and bool(np.isfinite(cells).all())
+
+    def _observe_numbers(self, column: ColumnEncoding, numbers: Floats) -> None:
         empty = np.isnan(numbers)
         if column.feature < 0:
-            column.feature = self._new_feature()
+            column.feature = self.new_feature()
         if column.fill is None and len(present := numbers[~empty]):
             column.fill = float(np.partition(present, len(present) // 2)[len(present) // 2])
         column.empty_cells += int(np.count_nonzero(empty))
         if column.empty_cells and column.empty_feature < 0:
-            column.empty_feature = self._new_feature()
+            column.empty_feature = self.new_feature()
 
-    def _extend_categories(self, column: ColumnEncoding, cells: Coded) -> None:
+    def _numbers(self, column: ColumnEncoding, cells: Column) -> list[Entries]:
+        if column.empty_feature < 0 and self._is_plain(cells):
+            return [(column.feature, cells)]
+        numbers = column.numbers(cells, self.empty_words)
+        empty = np.isnan(numbers)
+        if empty.any():
+            if column.fill is None:
+                raise RowError(int(empty.argmax()), f"column {column.name!r}: it is empty")
+            self.surprises[f"empty cells in {column.name!r}"] += int(empty.sum())
+            numbers = np.where(empty, column.fill, numbers)
+        marks: list[Entries] = [(column.empty_feature, empty.astype(np.float64))]
+        return [(column.feature, numbers), *marks[: column.empty_feature >= 0]]
+
+    def _code_keys(self, column: ColumnEncoding, cells: Coded) -> tuple[Any, Keys]:
+        """Which rows hold a code, such as u123, and their keys. Ids then need no reading."""
+        if (
+            not (isinstance(cells, Texts) and column.exact and column.rare_cells)
+            or self.empty_words
+        ):
+            return np.zeros(len(cells), bool), np.empty(0, np.uint64)
+        are_codes = _core.are_codes(cells.texts)[cells.places]
+        return are_codes, _core.hash_texts(cells.texts, source_of(column.name))[
+            cells.places[are_codes]
+        ]
+
+    def _observe_categories(self, column: ColumnEncoding, cells: Coded) -> None:
+        are_codes, keys = self._code_keys(column, cells)
+        if len(keys):
+            self.features = self.vocabulary.add(keys, self.features)
+            named = np.zeros(self.features, bool)
+            named[list(column.categories.values())] = True
+            column.rare_cells += int(np.count_nonzero(~named[self.vocabulary.find(keys)]))
+            cells = cells[np.flatnonzero(~are_codes)]
         counts: Counter[str] = Counter()
+        spellings: dict[str, str] = {}
         for cell, count in zip(cells.cells, cells.counts(), strict=True):
-            counts[_category(cell, self.empty_words)] += count
-        column.empty_cells += counts[""]
-        new = [name for name, count in counts.items() if count and name not in column.categories]
-        least = 1 if len(column.categories) + len(new) <= FEW_CATEGORIES else RECURRING
-        for name in sorted(new, key=lambda name: (-counts[name], name)):
-            if counts[name] >= least and len(column.categories) < MOST_CATEGORIES:
-                column.categories[name] = self._new_feature()
+            if not count or isinstance(cell, Absent):
+                continue
+            name = category_of(cell, self.empty_words)
+            column.empty_cells += 0 if name else count
+            if column.category_feature(cell, name) < 0:
+                counts[spellings.setdefault(folded(name), name)] += count
+        least = 1 if len(column.categories) + len(counts) <= FEW_CATEGORIES else RECURRING
+        new = sorted(counts, key=lambda name: (-counts[name], name))
+        keys = self.category_keys(column, new)
+        self.features = self.vocabulary.add(keys, self.features)
+        room = max(0, MOST_NAMED - len(column.categories))
+        for name, feature in zip(new[:room], self.vocabulary.find(keys).tolist(), strict=False):
+            if counts[name] >= least:
+                column.add_category(name, feature)
+                del counts[name]
+        column.rare_cells += counts.total()
+
+    def category_keys(self, column: ColumnEncoding, names: Sequence[str]) -> Keys:
+        return _core.hash_texts(list(map(folded, names)), source_of(column.name))
+
+    def _categories(self, column: ColumnEncoding, cells: Coded) -> Integers:
+        are_codes, keys = self._code_keys(column, cells)
+        if not len(keys):
+            return self._read_categories(column, cells)
+        features = np.empty(len(cells), np.int32)
+        features[are_codes] = found = self.vocabulary.find(keys)
+        if unknown := int(np.count_nonzero(found < 0)):
+            self.surprises[f"unknown categories in {column.name!r}"] += unknown
+        features[~are_codes] = self._read_categories(column, cells[np.flatnonzero(~are_codes)])
+        return features
+
+    def _read_categories(self, column: ColumnEncoding, cells: Coded) -> Integers:
+        names = [category_of(cell, self.empty_words) for cell in cells.cells]
+        features = np.fromiter(
+            map(column.category_feature, cells.cells, names), np.int32, len(names)
+        )
+        if len(rare := np.flatnonzero(features < 0)):
+            features[rare] = self.vocabulary.find(
+                self.category_keys(column, [names[i] for i in rare])
+            )
+        absent = np.array([isinstance(cell, Absent) for cell in cells.cells], bool)
+        if unknown := np.count_nonzero((new := (features < 0) & ~absent)[cells.codes]):
+            self.surprises[f"unknown categories in {column.name!r}"] += int(unknown)
+            if not column.rare_cells:  # a row with no category at all was never learned
+                features[new] = next(iter(column.categories.values()))
+        return np.where(absent, -1, features)[cells.codes]
+
+    def _pairs(self) -> list[Sequence[str]]:
+        if not isinstance(self.crosses, str):
+            return list(self.crosses)
+        names = sorted(column.name for column in self.columns if column.kind in ("text", "words"))
+        return list(itertools.combinations(names, 2))
+
+    def _hashed(self, rows: RawRows) -> Iterator[SparseRows]:
+        """The keys of words and of crosses."""
+        pairs = self._pairs()
+        in_a_cross = {name for pair in pairs for name in pair}
+        tokens = {}
+        for column in self.columns:
+            hashed = column.kind in ("words", "namespaces") or column.name in in_a_cross
+            if not (hashed and column.used and column.name in rows.columns):
+                continue
+            texts, codes = self._texts(as_coded(rows.columns[column.name]))
+            if column.kind == "namespaces":
+                yield SparseRows(*_core.hash_namespaces(texts, source_of(column.name)))[codes]
+            elif column.kind == "words":
+                yield words_of(texts, column.name)[codes]
+                if column.name in in_a_cross:
+                    tokens[column.name] = words_of(texts, column.name, pairs=False)[codes]
             else:
-                column.rare_cells += counts[name]
+                keys = self.category_keys(column, texts)[codes]
+                tokens[column.name] = SparseRows(np.arange(len(keys) + 1), keys, np.ones(len(keys)))
+        for first, second in pairs:
+            if first in tokens and second in tokens:
+                yield crossed(tokens[first], tokens[second], source_of(first, second))
 
-    def _new_feature(self) -> int:
-        self.features += 1
-        return self.features - 1
-
-
-def kind_of(cells: Column, empty_words: Collection[str] = ()) -> Kind:
-    if not isinstance(cells, Coded):
-        return "empty" if np.isnan(cells).all() else "number"
-    words: Counter[Cell] = Counter()
-    numbers: Counter[Cell] = Counter()
-    for cell, count in zip(cells.cells, cells.counts(), strict=True):
-        if count and _category(cell, empty_words):
-            (words if isinstance(cell, str) else numbers)[cell] += count
-    if not words:
-        return "number" if numbers else "empty"
-    # A few words among numbers are faults to report, not a reason to forget the numbers' sizes.
-    slips = words.total() <= max(1, numbers.total() // 20) and numbers.total() > 1
-    if slips or len(numbers) > FEW_CATEGORIES * len(words):
-        return "number"
-    distinct = len(words) + len(numbers)
-    unique = distinct > max(FEW_CATEGORIES, 0.9 * (words.total() + numbers.total()))
-    return "identifier" if unique else "text"
+    def _texts(self, cells: Coded) -> tuple[list[str], Integers]:
+        """The distinct texts, and the place of each row's."""
+        if not isinstance(cells, Texts) or self.empty_words:
+            return [category_of(cell, self.empty_words) for cell in cells.cells], cells.codes
+        # A long ASCII text is no mark of an empty cell, and has nothing to normalise.
+        return [
+            text
+            if len(text) > 9 and text.isascii() and text[0] > '"' and text[-1] > " "
+            else category_of(read_cell(text), ())
+            for text in cells.texts
+        ], cells.places
 
 
-def _all_finite(cells: Column) -> TypeGuard[Floats]:
-    return not isinstance(cells, Coded) and bool(np.isfinite(cells).all())
+def checked_crosses(crosses: Any, names: Sequence[str] | None) -> list[list[str]] | str:
+    """`names` is None where any column may still come."""
+    if crosses is None or (isinstance(crosses, str) and crosses == "all"):
+        return crosses or []
+    if isinstance(crosses, str) or any(isinstance(p, str) or len(p) != 2 for p in crosses):
+        raise ValueError(f"crosses must be pairs of columns, or 'all', not {crosses!r}")
+    pairs = [[str(name) for name in pair] for pair in crosses]
+    check_named("crosses", [name for pair in pairs for name in pair], names)
+    return pairs
 
 
-def _category(cell: Cell, empty_words: Collection[str]) -> str:
-    return "" if isinstance(cell, str) and not is_word(cell, empty_words) else show(cell)
-
-
-def _dense(entries: list[_Entries], rows: int, width: int) -> Floats:
-    matrix = np.zeros((width + 1, rows))  # the extra feature takes the entries for -1
-    for feature, values in entries:
-        matrix[feature if isinstance(feature, int) else (feature, np.arange(rows))] = values
-    return matrix[:width].T
-
-
-def _sparse(entries: list[_Entries], rows: int, width: int) -> SparseRows:
-    indices = np.column_stack([np.broadcast_to(feature, rows) for feature, _ in entries])
-    data = np.column_stack([values for _, values in entries])
-    present = indices >= 0
-    indptr = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-    return SparseRows(indptr, indices[present], data[present], width)
-
-
-def find_name(name: str, names: Sequence[str]) -> int | None:
-    """The place of a column; letter case and word separators count only to settle a tie."""
-    if name in names:
-        return names.index(name)
-    places = [place for place, other in enumerate(names) if _plain(other) == _plain(name)]
-    return places[0] if len(places) == 1 else None
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_]+", "", tidy(name).casefold())
-
-
-def list_names(names: Sequence[object], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+def check_named(option: str, given: Sequence[str], names: Sequence[str] | None) -> None:
+    if names is not None and (unknown := [name for name in given if name not in names]):
+        raise ValueError(
+            f"{option} names {list_names(unknown)}, but the columns are {list_names(names)}"
+        )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from varinorm.features.arrays import Floats
-from varinorm.features.table import list_names
+from varinorm.features.names import list_names
 from varinorm.model.labels import Labels
 
 

@@ -42,10 +42,14 @@ def merge_models(shards: Iterable[Model]) -> Model:
 
 
 def _absorb(whole: Model, shard: Model) -> None:
-    if (width := max(whole.core.features, shard.core.features)) > shard.core.features:
+    width, places = whole.encoding.absorb(shard.encoding, whole.core.features, shard.core.features)
+    if width > shard.core.features or places is not None:
         shard = copy.deepcopy(shard)
         shard.grow(width)
-    whole.encoding.widen(width)
+    if places is not None:
+        if len(np.unique(places)) < len(places):
+            raise ValueError("they have more ids and words than a model keeps apart")
+        shard.core.renumber(np.r_[places, np.setdiff1d(np.arange(width), places)])
     whole.grow(width, () if shard.labels is None else shard.labels.values)
     classes = list(range(shard.core.classes))
     if whole.labels is not None and shard.labels is not None:

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from varinorm import _core
 from varinorm.features.arrays import Floats
-from varinorm.features.encoding import ArrayEncoding, Encoding
+from varinorm.features.encoding import ArrayEncoding, Encoding, RawRows
+from varinorm.features.indexed import IndexEncoding
+from varinorm.features.table import TableEncoding
 from varinorm.model.blocks import blocks, in_blocks, is_large_and_integral
 from varinorm.model.class_weights import balanced, check_class_weight
 from varinorm.model.labels import Labels
@@ -68,6 +70,15 @@ class Model:
                 grown = grown.with_values(labels)
             self.core.grow(features, 0 if grown is None else max(2, len(grown)))
             self.labels = grown
+
+    def observe(self, rows: RawRows, encoding: TableEncoding | IndexEncoding) -> None:
+        """Takes up that encoding, and makes room for whatever is new in these rows."""
+        with self.lock:
+            self.encoding = encoding
+            try:
+                encoding.observe(rows)
+            finally:  # after a bad cell too, so that the model still matches its encoding
+                self.grow(encoding.features)
 
     def follow_next_row(self) -> None:
         """From no horizon to a horizon of 1, whose weights every model keeps up."""
@@ -136,7 +147,7 @@ class Model:
         if isinstance(rule := self.options.class_weight, dict):
             return np.array([rule.get(label, 1) for label in self.labels.values], np.float64)
         totals = self.padded_totals()
-        return np.divide(totals.sum(), totals, out=np.zeros(len(totals)), where=totals > 0)
+        return float(totals.sum()) / np.where(totals > 0, totals, np.inf)
 
     def padded_totals(self) -> Floats:
         totals = np.zeros(self.core.classes)

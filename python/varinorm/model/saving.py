@@ -17,7 +17,7 @@ from varinorm.online import parts
 from varinorm.storage import files
 
 _ENCODINGS = {kind.kind: kind for kind in (ArrayEncoding, IndexEncoding, TableEncoding)}
-_STATE, _FOLLOWER = "state/", "follower/"
+_STATE, _FOLLOWER, _ENCODING = "state/", "follower/", "encoding/"
 
 
 def contents(model: Model, objects: list[Any] | None = None) -> tuple[files.Header, files.Arrays]:
@@ -33,6 +33,7 @@ def contents(model: Model, objects: list[Any] | None = None) -> tuple[files.Head
     }
     arrays |= {_STATE + name: array for name, array in core.state().items()}
     arrays |= {_FOLLOWER + name: array for name, array in model.follower.items()}
+    arrays |= {_ENCODING + name: array for name, array in model.encoding.arrays().items()}
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in options._asdict().items()}
     plain["domain"] = parts.describe(options.domain, arrays, "domain")
     if isinstance(rule := options.class_weight, dict):
@@ -67,7 +68,7 @@ def restore(
         Options(**plain),
         header["features"],
         None if header["labels"] is None else Labels.from_description(header["labels"], objects),
-        _ENCODINGS[fields.pop("kind")].from_description(fields),
+        _ENCODINGS[fields.pop("kind")].from_description(fields, files.section(arrays, _ENCODING)),
     )
     model.core.restore(files.section(arrays, _STATE))
     model.follower = files.section(arrays, _FOLLOWER)

@@ -12,7 +12,7 @@ FIRST_ROWS = 27
 
 
 def learn_in_steps(
-    model: Model, X: Floats | SparseRows, y: Floats, *, shuffled: bool
+    model: Model, X: Floats | SparseRows, y: Floats, weights: Floats | None, *, shuffled: bool
 ) -> Iterator[tuple[slice, Floats]]:
     """Gives the rows of each step, and their progressive scores."""
     core = model.core
@@ -23,4 +23,13 @@ def learn_in_steps(
         work = (block + 1) * ((8 * core.sketch or block) + 8 * core.outputs)
         step = min(model.rows_at_once, 256 * (1 + int(STEP_WORK / work) // 256))
         part = slice(start, start := start + step)
-        yield part, model.learn(X[part], y[part], progressive=True, shuffled=shuffled)
+        yield (
+            part,
+            model.learn(
+                X[part],
+                y[part],
+                None if weights is None else weights[part],
+                progressive=True,
+                shuffled=shuffled,
+            ),
+        )

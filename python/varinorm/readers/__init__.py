@@ -1,25 +1,30 @@
-"""Streams the rows of CSV, TSV, LIBSVM, Parquet and .npy files in bounded memory."""
+"""Streams the rows of tables and sparse files in bounded memory."""
 
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Collection
 
 from varinorm.readers.batches import Reader
 from varinorm.readers.libsvm import LibsvmReader, looks_like_libsvm
+from varinorm.readers.lines import JsonLinesReader, VowpalWabbitReader, looks_like_vw
 from varinorm.readers.npy import NpyReader
 from varinorm.readers.source import Source
 
-FORMATS = ("csv", "tsv", "libsvm", "parquet", "npy")
+FORMATS = ("csv", "tsv", "libsvm", "parquet", "npy", "jsonl", "vw")
 _BY_SUFFIX = {
     ".parquet": "parquet",
     ".pq": "parquet",
     ".npy": "npy",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".vw": "vw",
     ".libsvm": "libsvm",
     ".svm": "libsvm",
     ".svmlight": "libsvm",
 }
-_UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".zip", ".npz", ".json", ".jsonl", ".arff", ".vw")
+_UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".zip", ".npz", ".arff")
 
 
 def open_reader(
@@ -30,6 +35,8 @@ def open_reader(
     decimal: str | None = None,
     header_line: int | None = None,
     known_names: Collection[str] = (),
+    learning: bool = True,
+    learned_decimal: str | None = None,
 ) -> Reader:
     """Whatever is not given is found from the file's name and first rows."""
     format = format or _BY_SUFFIX.get(source.suffix)
@@ -44,6 +51,12 @@ def open_reader(
         return ParquetReader(source)
     chunks = source.chunks()
     head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    if format == "jsonl" or (format is None and re.match(rb'\s*\{\s*"', head)):
+        return JsonLinesReader(source, head, chunks, list(known_names), lenient=not learning)
+    if format is None and source.suffix == ".json":
+        raise ValueError("JSON is read only with one object on each line")
+    if format == "vw" or (format is None and delimiter is None and looks_like_vw(head)):
+        return VowpalWabbitReader(source, head, chunks)
     if format == "libsvm" or (format is None and looks_like_libsvm(head)):
         return LibsvmReader(source, head, chunks)
     from varinorm.readers.delimited import DelimitedReader
@@ -54,6 +67,7 @@ def open_reader(
         chunks,
         delimiter="\t" if format == "tsv" else delimiter,
         decimal=decimal,
+        learned_decimal=learned_decimal,
         header_line=header_line,
         known_names=known_names,
     )

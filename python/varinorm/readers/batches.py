@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -50,7 +50,9 @@ class Batch:
         )
 
 
-def regroup(parts: Iterable[Batch], rows: int) -> Iterator[Batch]:
+def regroup(
+    parts: Iterable[Batch], rows: int, hurried: Callable[[], bool] = bool
+) -> Iterator[Batch]:
     """Batches of a fixed length, so that a model does not depend on how its rows were stored."""
     held: list[Batch] = []
     room = rows
@@ -63,6 +65,9 @@ def regroup(parts: Iterable[Batch], rows: int) -> Iterator[Batch]:
             if not room:
                 batch, held, room = Batch.join(held), [], rows
                 yield batch
+        if held and hurried():
+            batch, held, room = Batch.join(held), [], rows
+            yield batch
     if held:
         yield Batch.join(held)
 
@@ -73,6 +78,8 @@ class Reader(ABC):
     format: str
     unit = "row"  # what Batch.lines counts, from 1
     named = True
+    sparse = False
+    decimal: str | None = None  # the mark, once it is known
     total_rows: int | None = None
 
     def __init__(self, source: Source, names: list[str]) -> None:
@@ -80,6 +87,8 @@ class Reader(ABC):
         self.names = names
         # The columns to read, as {name in the batches: place in the file}.
         self.wanted: dict[str, int] = {}
+        self.as_text: set[str] = set()  # those whose numbers keep their spelling
+        self.keeps_empty_rows = False  # as `predict` needs a line for each
         self.notes: list[str] = []  # what the user should know of how the file was read
         self._expected_rows: float | None = None
 
@@ -99,7 +108,7 @@ class Reader(ABC):
         return min(MOST_BATCH_ROWS, max(250, fitting))
 
     def batches(self) -> Iterator[Batch]:
-        return regroup(self._counted_parts(), self.batch_rows())
+        return regroup(self._counted_parts(), self.batch_rows(), lambda: self.source.hurried)
 
     def expected_rows(self) -> float | None:
         return self.total_rows or self._expected_rows

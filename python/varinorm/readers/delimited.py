@@ -7,8 +7,8 @@ fit the expected types is parsed again as text, so a late 1.5 or an odd cell cos
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from varinorm._core import num_threads
-from varinorm.features.arrays import Coded, Column, Integers
-from varinorm.features.cells import EMPTY_MARKS, find_decimal_mark, is_plain_number, read_cell
-from varinorm.readers.arrow import read_dictionary, read_numbers
+from varinorm.features.arrays import Coded, Column, Integers, Texts
+from varinorm.features.arrow import read_numbers, read_texts
+from varinorm.features.cells import EMPTY_MARKS, find_decimal_mark, is_plain_number
 from varinorm.readers.batches import Batch, Reader, numbered
 from varinorm.readers.layout import find_layout, read_records, single_spaced
 from varinorm.readers.source import Source, count_lines, decode, end_of_lines
@@ -42,6 +42,7 @@ class DelimitedReader(Reader):
         *,
         delimiter: str | None,
         decimal: str | None,
+        learned_decimal: str | None,
         header_line: int | None,
         known_names: Collection[str],
     ) -> None:
@@ -56,13 +57,13 @@ class DelimitedReader(Reader):
         if not self.named:
             self.notes.append("there is no header, so columns go by their numbers")
 
-        self._decimal = decimal
+        self.decimal = decimal
         if decimal is None:
             shown, _ = find_decimal_mark(chain.from_iterable(layout.sample))
-            self._settle_decimal(shown or ("." if layout.delimiter in ", " else None))
+            self._settle_decimal(shown or ("." if layout.delimiter in ", " else learned_decimal))
         self._numeric = [
             all(
-                row[place] in EMPTY_MARKS or is_plain_number(row[place], self._decimal or ".")
+                row[place] in EMPTY_MARKS or is_plain_number(row[place], self.decimal or ".")
                 for row in layout.sample
             )
             for place in range(layout.width)
@@ -118,13 +119,17 @@ class DelimitedReader(Reader):
     def _parse(self, text: bytes) -> Batch:
         wanted = dict(self.wanted)
         if self._header and self._header in text:
-            text = re.sub(rb"(?<![^\r\n])%b(?![^\r\n])" % re.escape(self._header), b"", text)
+            header = rb"(?<![^\r\n])(?:%b)?%b(?![^\r\n])" % (BOM_UTF8, re.escape(self._header))
+            text = re.sub(header, b"", text)
         if self._aligned:
             text = single_spaced(text)
         # While the decimal mark is unknown, only whole numbers can be trusted to the fast parser.
-        number = pa.float64() if self._decimal else pa.int64()
+        number = pa.float64() if self.decimal else pa.int64()
         try:
-            types = {place: number if self._numeric[place] else _TEXT for place in wanted.values()}
+            types = {
+                place: number if self._numeric[place] and name not in self.as_text else _TEXT
+                for name, place in wanted.items()
+            }
             threaded = num_threads() > 1 and len(text) > 1_000 * len(self.names)
             table, misfits = self._read_table(text, types, threaded=threaded)
         except pa.ArrowInvalid:
@@ -132,6 +137,7 @@ class DelimitedReader(Reader):
             table, misfits = self._read_table(text, dict.fromkeys(wanted.values(), _TEXT))
 
         lines, next_line = self._line_numbers(text, table.num_rows + len(misfits))
+        self._check_quotes(text, lines, next_line)
         for row in misfits:
             if not (self._is_blank(row.text.encode()) or row.text.startswith("# ")):
                 raise ValueError(
@@ -143,7 +149,7 @@ class DelimitedReader(Reader):
         batch = Batch(lines, {name: np.empty(0) for name in wanted})
         if len(lines):
             arrays = {name: table.column(str(place)).chunk(0) for name, place in wanted.items()}
-            if self._decimal is None:
+            if self.decimal is None:
                 self._look_for_decimal(arrays, lines)
             batch.columns = {name: self._read_column(array) for name, array in arrays.items()}
             batch = self._without_blank_rows(batch, text)
@@ -179,7 +185,7 @@ class DelimitedReader(Reader):
                 column_types={str(place): kind for place, kind in types.items()},
                 include_columns=[str(place) for place in types],
                 null_values=EMPTY_MARKS,
-                decimal_point=self._decimal or ".",
+                decimal_point=self.decimal or ".",
             ),
         )
         if threaded and misfits:  # with threads, rows have no numbers
@@ -194,9 +200,25 @@ class DelimitedReader(Reader):
         starts = np.array([record.line - 1 for record in records])
         return self._line + starts, self._line + count_lines(text)
 
+    def _check_quotes(self, text: bytes, lines: Integers, next_line: int) -> None:
+        """Two stray quotes, as in 12" and "Weird Al, would make one cell of the rows between."""
+        spans = np.diff(lines, append=next_line)
+        raw = text.splitlines() if (spans > 1).any() else []
+        for first, span in zip(lines[spans > 1] - self._line, spans[spans > 1], strict=True):
+            marks = {line.count(self._delimiter.encode()) for line in raw[first : first + span]}
+            if (
+                marks == {len(self.names) - 1}
+                and len(self.names) > 1
+                and (span > 2 or self._delimiter == "\t")
+            ):
+                raise ValueError(
+                    f"line {self._line + first}: a quote joins the next {span - 1} lines to this "
+                    "one, though each has a row's cells. Remove it, or quote the whole cell"
+                )
+
     def _read_column(self, array: Any) -> Column:
         if array.type == _TEXT:
-            return read_dictionary(array, partial(read_cell, decimal=self._decimal or "."))
+            return read_texts(array, self.decimal or ".")
         return read_numbers(array, np.int64 if array.type == pa.int64() else np.float64)
 
     def _is_blank(self, line: bytes) -> bool:
@@ -204,15 +226,22 @@ class DelimitedReader(Reader):
 
     def _without_blank_rows(self, batch: Batch, text: bytes) -> Batch:
         blank = np.ones(len(batch), bool)
-        for column in batch.columns.values():
-            if isinstance(column, Coded):
-                blank &= np.array([cell is None for cell in column.cells])[column.codes]
-            else:
+        # Numbers first, which mostly settle it with no text read.
+        for column in sorted(batch.columns.values(), key=lambda column: isinstance(column, Coded)):
+            if isinstance(column, Texts):
+                blank &= np.array([not text.strip(' \t"\x1a') for text in column.texts])[
+                    column.places
+                ]
+            elif not isinstance(column, Coded):
                 blank &= np.isnan(column)
             if not blank.any():
                 return batch
         lines = text.splitlines()
-        blank[blank] = [self._is_blank(lines[line - self._line]) for line in batch.lines[blank]]
+        texts = [lines[line - self._line] for line in batch.lines[blank]]
+        whole = self.keeps_empty_rows and len(self.names) > 1
+        blank[blank] = [
+            self._is_blank(t) and not (whole and self._delimiter.encode() in t) for t in texts
+        ]
         return batch[np.flatnonzero(~blank)]
 
     def _look_for_decimal(self, arrays: dict[str, Any], lines: Integers) -> None:
@@ -230,6 +259,6 @@ class DelimitedReader(Reader):
         self._settle_decimal(mark)
 
     def _settle_decimal(self, mark: str | None) -> None:
-        self._decimal = mark
+        self.decimal = mark
         if mark == ",":
             self.notes.append("numbers have decimal commas")

@@ -7,18 +7,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from varinorm.features.arrays import is_word
 from varinorm.features.cells import read_cell, tidy
-from varinorm.features.table import find_name
+from varinorm.features.names import find_name
 
 # On a tie the earlier wins: commas may be decimal marks.
 DELIMITERS = "\t;|,"
 SAMPLE_ROWS = 100
 SAMPLE_CELLS = 20_000
+_COMMENTS = re.compile(r"(?:# [^\r\n]*(?:\r\n?|\n))*")
 _PADDING = re.compile(rb'("[^"]*")|\A# |(?<![^\r\n]) +| +(?![^ \r\n])')
 
 
@@ -56,17 +57,20 @@ def read_records(text: str, delimiter: str) -> Iterator[Record]:
 
 def single_spaced(text: bytes) -> bytes:
     """Columns that are aligned with spaces, with one between cells and none around a line."""
-    return _PADDING.sub(rb"\1", text)
+    return _PADDING.sub(rb"\1", text.replace(b"\t", b" "))
 
 
 def find_layout(
     head: str, delimiter: str | None, header_line: int | None, known_names: Collection[str]
 ) -> Layout:
     """`header_line` is 0 if there is no header. `known_names` are expected in it."""
-    delimiter, records = _find_delimiter(head, delimiter, header_line or 1)
+    # Of the comments above a table, only the last can be its header, as numpy.savetxt writes it.
+    comments = len(_COMMENTS.match(head)[0].splitlines())  # type: ignore[index]
+    start = header_line or max(comments, 1)
+    delimiter, records = _find_delimiter(head, delimiter, start)
     aligned = False
     if delimiter == " " and (tight := single_spaced(head.encode()).decode()) != head:
-        _, others = _find_delimiter(tight, delimiter, header_line or 1)
+        _, others = _find_delimiter(tight, delimiter, start)
         aligned = _agreement(others) >= _agreement(records)  # else two spaces hold an empty cell
         records = others if aligned else records
     if not records:
@@ -85,12 +89,20 @@ def find_layout(
         spare = len(header.cells)
         if spare < width and not any(cell.strip() for row in rows for cell in row[spare:]):
             header.cells += [""] * (width - spare)  # the rows end in a delimiter
+        elif spare == width - 1 and _are_row_names(rows):
+            header.cells.insert(0, "")  # as R writes them
         elif spare < width or any(cell.strip() for cell in header.cells[width:]):
             width = spare  # the parser will name the first row that differs
         names = _distinct_names(header.cells[:width])
     title_lines = (header.line if header else first_line) - 1
     sample = [row for row in rows if len(row) == width]
     return Layout(delimiter, aligned, width, names, title_lines, first_line - 1, sample)
+
+
+def _are_row_names(rows: list[list[str]]) -> bool:
+    names = [row[0] for row in rows]
+    are_words = not any(map(_is_number, names)) and len(set(names)) == len(names)
+    return len(rows) > 1 and (are_words or names == [str(i + 1) for i in range(len(rows))])
 
 
 def _usual_width(records: list[Record]) -> tuple[int, int]:
@@ -118,8 +130,20 @@ def _find_delimiter(head: str, given: str | None, first_line: int) -> tuple[str,
         samples = [(delimiter, sample(delimiter)) for delimiter in candidates if delimiter in head]
         best = max(samples, key=lambda pair: _agreement(pair[1]), default=None)
         if best and _agreement(best[1]):
-            return best
+            return (" ", sample(" ")) if _lies_in_a_cell(*best, sample) else best
     return ",", sample(",")
+
+
+def _lies_in_a_cell(
+    delimiter: str, records: list[Record], sample: Callable[[str], list[Record]]
+) -> bool:
+    """Whether spaces make the table: the rows' first cell is itself a run of numbers, or else the
+    header lacks the delimiter and has as many words as the rows."""
+    last = records[-1].cells[0].split()
+    if len(last) >= 3 and all(map(_is_number, last)) and not _is_number(" ".join(last)):
+        return True
+    spaced = sample(" ") if delimiter != " " and len(records[0].cells) == 1 else []
+    return len(spaced) > 2 and len(spaced[0].cells) > 2 and _agreement(spaced) == 1
 
 
 def _find_header(
@@ -151,6 +175,8 @@ def _find_header(
 
     first_row = next(filter(is_data, records), None)
     above = [r for r in records[:20] if first_row is None or r.line < first_row.line]
+    uncommented = [r for r in above if r.filled > half_full and not r.cells[0].startswith("# ")]
+    above = uncommented or above
     lines = {record.last_line for record in above}
     # Of equals, the one that follows the last gap: notes above a table are set off from it.
     header = max(above, key=lambda r: (r.filled, r.line - 1 not in lines and r.line), default=None)

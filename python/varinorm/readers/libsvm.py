@@ -18,6 +18,7 @@ LABEL = "label"
 _ROW = re.compile(
     rb"(?:^|[\r\n])[ \t]*(?:[^\s:,;#]+[ \t]+)?(?:qid:\d+[ \t]+)?\d+:[-+.\deE]+(?=\s|$)"
 )
+_SEVERAL_LABELS = re.compile(rb"(?m)^\d+(?:,\d+)+(?: +\d+:[-+.\deE]+)+ *\r?$")
 _OTHER_DELIMITER = re.compile(rb"(?:#[^\r\n]*\s*)*+[^\r\n#]*[,;|]")
 
 
@@ -25,13 +26,17 @@ def looks_like_libsvm(head: bytes) -> bool:
     """Whether a line starts `label index:value`, and the first is not a header."""
     start = head[: 1 << 16].lstrip()
     first = start.splitlines()[0].split(b"#")[0] if start else b""
-    header = len(first.split()) > 1 and b":" not in first
-    return bool(_ROW.search(start)) and not header and not _OTHER_DELIMITER.match(start)
+    if _SEVERAL_LABELS.search(start):
+        raise ValueError("this looks like LIBSVM with several labels in a row, but a row takes one")
+    # Times of day have a colon too, but then other cells lack one.
+    pairs = all(b":" in word for word in first.split()[1:])
+    return bool(_ROW.search(start)) and pairs and not _OTHER_DELIMITER.match(start)
 
 
 class LibsvmReader(Reader):
     format = "LIBSVM"
     unit = "line"
+    sparse = True
 
     def __init__(self, source: Source, head: bytes, rest: Iterator[bytes]) -> None:
         super().__init__(source, [LABEL])

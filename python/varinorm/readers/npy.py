@@ -20,9 +20,11 @@ class NpyReader(Reader):
     total_rows: int
 
     def __init__(self, source: Source) -> None:
-        old = npy.read_magic(source.stream) == (1, 0)
-        read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-        shape, self._by_column, self._dtype = read_header(source.stream)
+        version = npy.read_magic(source.stream)
+        read_header = npy.read_array_header_1_0 if version < (2, 0) else npy.read_array_header_2_0
+        shape, self._by_column, self._dtype = read_header(source.stream, max_header_size=1 << 24)
+        if version >= (3, 0) and self._dtype.names:  # which differs only in its UTF-8 names
+            self._dtype.names = tuple(name.encode("latin-1").decode() for name in self._dtype.names)
         fields = self._dtype.names
         if self._dtype.hasobject:
             raise ValueError("the array holds pickled Python objects, which are never loaded")
@@ -48,7 +50,7 @@ class NpyReader(Reader):
                     values = self._read(rows)
                 else:
                     values = block[self.names[place]] if self.named else block[place :: self._width]
-                columns[name] = read_column(values)
+                columns[name] = read_column(values, name)
             yield Batch(start + 1 + np.arange(rows), columns)
 
     def _read(self, count: int) -> NDArray[Any]:

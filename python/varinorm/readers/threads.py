@@ -8,15 +8,17 @@ from collections.abc import Generator, Iterator
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-POLL_SECONDS = 0.05
+FIRST_POLL_SECONDS, POLL_SECONDS = 0.002, 0.05
 PATIENCE_SECONDS = 2.0
 
 
-def read_ahead(items: Iterator[T], stop: threading.Event) -> Generator[T, None, None]:
-    """All the items. Closing this early sets `stop`, at which `items` should soon end."""
+def read_ahead(items: Iterator[T], stop: threading.Event, *pause: T) -> Generator[T, None, None]:
+    """All the items, and `pause` now and then while there is none.
+
+    Closing this early sets `stop`, at which `items` should soon end."""
     producer = _Producer(items)
     try:
-        yield from producer.items(threading.Event())
+        yield from producer.items(threading.Event(), pause)
     except BaseException:
         stop.set()
         producer.abandon()
@@ -24,11 +26,11 @@ def read_ahead(items: Iterator[T], stop: threading.Event) -> Generator[T, None, 
         raise
 
 
-def read_until(stop: threading.Event, items: Iterator[T]) -> Iterator[T]:
+def read_until(stop: threading.Event, items: Iterator[T], *pause: T) -> Iterator[T]:
     """The items until `stop`, even if the next never comes, as from an idle pipe."""
     producer = _Producer(items)
     try:
-        yield from producer.items(stop)
+        yield from producer.items(stop, pause)
     finally:
         producer.abandon()
 
@@ -51,12 +53,16 @@ class _Producer(threading.Thread, Generic[T]):
         except Exception as error:
             self._send(error)
 
-    def items(self, stop: threading.Event) -> Iterator[T]:
+    def items(self, stop: threading.Event, pause: tuple[T, ...]) -> Iterator[T]:
+        wait = FIRST_POLL_SECONDS
         while not stop.is_set():
             try:
-                message = self._ready.get(timeout=POLL_SECONDS)
+                message = self._ready.get(timeout=wait)
             except queue.Empty:
+                wait = POLL_SECONDS
+                yield from pause
                 continue
+            wait = FIRST_POLL_SECONDS
             if message is None:
                 return
             if isinstance(message, Exception):

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -33,14 +34,26 @@ _RESTORERS = {
 }
 
 
+def _descriptor(path: PathLike) -> int | None:
+    match = re.fullmatch(r"/dev/stdout|/(?:dev|proc/self)/fd/(\d+)", os.fspath(path))
+    return int(match[1] or 1) if match else None
+
+
+def is_stream(path: PathLike) -> bool:
+    """A descriptor, a device or a pipe, which cannot be replaced."""
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return is_special or _descriptor(path) is not None
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     """Yield a file that takes the place of `path` only once it is whole and on the disk."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():  # a device or a pipe cannot be replaced
-        with open(target, "wb") as stream:
+    if is_stream(path):
+        number = _descriptor(path)
+        with open(path if number is None else os.dup(number), "wb") as stream:
             yield stream
         return
+    target = Path(path).resolve()
     partial = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
     try:
         with open(partial, "xb") as stream:

@@ -45,11 +45,14 @@ def migrate(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arr
         if old := {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}:
             state = migrate_state(old, options, header["features"], classes)
             migrated |= {prefix + name: array for name, array in state.items()}
+    encoding = header["encoding"] or {"kind": "arrays", "names": header["names"]}
+    for column in encoding.get("columns", ()):
+        column.pop("unread_dates", None)
     return {
         **header,
         "options": options,
         "labels": labels and {**labels, "fixed": False},
-        "encoding": header["encoding"] or {"kind": "arrays", "names": header["names"]},
+        "encoding": encoding,
     }, migrated
 
 
