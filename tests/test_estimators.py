@@ -336,3 +336,15 @@ def test_many_classes_are_predicted_in_little_memory(container):
     X[19_999, 4] = np.inf
     with pytest.raises(ValueError, match="row 19999, column 4"):
         model.predict(container(X))
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_float32_rows_get_the_classes_that_their_exact_scores_give(offset):
+    random = np.random.default_rng(0)
+    X = (random.normal(size=(3_000, 20)) + offset).astype(np.float32)
+    y = random.integers(30, size=3_000)
+    model = vn.OnlineClassifier().partial_fit(X[y > 9], y[y > 9]).partial_fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), model.decision_function(X).argmax(axis=1))
+    X[2_500, 7] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 2500, column 7"):
+        model.predict(X)

@@ -291,6 +291,13 @@ def test_rows_too_wide_for_a_dense_matrix(classes, rows, options):
     assert loss(model, X[rows + 50 :], y[rows + 50 :]) < 1.2 * best
 
 
+@pytest.mark.parametrize("domain", [None, vn.Box(-1, 1)])
+def test_columns_that_never_vary(domain):
+    model = vn.OnlineClassifier("hinge", domain=domain).fit(np.ones((5, 3)), [0, 1, 1, 0, 1])
+    assert list(model.predict(np.ones((1, 3)))) == [1]
+    assert np.isfinite(vn.OnlineClassifier("hinge").fit([[1], [1]], [0, 1]).intercept_).all()
+
+
 def test_bad_input_leaves_the_earlier_model():
     X, y = stream(40_000, 8)
     model = vn.OnlineRegressor().fit(X, y)

@@ -33,7 +33,7 @@ def shops(rows=3000, towns=TOWNS, seed=0):
         }
     )
     y = frame.area.fillna(60) / 5 + frame.town.map(towns) + frame.open + frame.shop % 5
-    return frame, y + frame.day.dt.dayofyear / 100 + 0.1 * random.normal(size=rows)
+    return frame, y + frame.day.dt.day_of_year / 100 + 0.1 * random.normal(size=rows)
 
 
 def as_polars(frame):

@@ -90,6 +90,7 @@ def test_ctrl_c_keeps_the_completed_rounds(norm):
     assert_close(learner.step(row[0]), fresh.step(row[0]), 1e-7)
 
 
+@pytest.mark.filterwarnings("ignore:the class . was common")
 @pytest.mark.parametrize("make", [vn.OnlineRegressor, vn.OnlineClassifier])
 def test_threads_that_start_one_model_lose_no_batch(make):
     """Each brings a class of its own, while the others predict."""

@@ -65,6 +65,14 @@ Array scores(GuardedModel& self, py::handle x) {
   return scores.rows() == 1 ? to_array_2d(scores) : adopt_matrix(std::move(scores));
 }
 
+py::array_t<std::int64_t> choices(GuardedModel& self, py::handle x) {
+  const PythonRows rows(x, "X");
+  const auto chosen =
+      self.guard.run(16 * rows.entries() + self.read_flops,
+                     [&](const InterruptCheck& check) { return self.core.choices(*rows, check); });
+  return py::array_t<std::int64_t>(std::ssize(chosen), chosen.data());
+}
+
 // Through a copy, so that no two locks are ever held at once and `other` may be `self`.
 void merge(GuardedModel& self, GuardedModel& other, py::handle classes) {
   const PythonColumn<std::int64_t> given(classes, "classes");
@@ -123,6 +131,7 @@ void register_models(py::module_& module) {
                                const auto* online = dynamic_cast<OnlineModel*>(&model);
                                return online ? online->absent_class().value_or(-1) : -1;
                              }))
+      .def("choices", &choices, arg("X"))
       .def("scores", &scores, arg("X"))
       .def_property_readonly(
           "coef",

@@ -183,7 +183,9 @@ def _codings(model: Model, facts: list[_Facts]) -> list[tuple[Any, Any]]:
     if model.options.class_weight is None:
         return [(own.astype(float), None) for own in classes]
     totals = np.concatenate([f.totals for f in facts])
-    model.class_totals = 1.0 * np.bincount(np.concatenate(classes), totals, model.core.classes)
+    model.class_totals = np.bincount(np.concatenate(classes), totals, model.core.classes).astype(
+        float
+    )
     factors = model.class_factors()
     return [(own.astype(float), factors[own]) for own in classes]
 
@@ -210,7 +212,7 @@ def _keep(estimator: Any, shard: tuple[Any, ...], path: Path | None) -> tuple[_F
         labels, y = own.array(), (codes := np.asarray(encoded, np.intp))
         if not len(labels):
             return None, None
-    totals = 1.0 * np.bincount(codes, weights, 1 if labels is None else len(labels))
+    totals = np.bincount(codes, weights, 1 if labels is None else len(labels)).astype(float)
     facts = _Facts(column_labels(shard[0]), shard[0].shape[1], rows is None, labels, totals)
     targets = np.asarray(y, np.float64) if labels is None else y
     return facts, _stored((shard[0] if rows is None else rows, targets, weights), path)

@@ -32,6 +32,7 @@ class Rows {
     return static_cast<double>(starts_[first_ + count_] - starts_[first_]) /
            static_cast<double>(count_);
   }
+  bool is_single() const { return floats_ != nullptr; }
   bool sparse() const { return starts_ != nullptr; }
 
   Rows slice(Index first, Index count) const {

@@ -51,6 +51,7 @@ void Minimiser::use_all_rows(Matrix points) {
     move = {move.step.leftCols(points.cols()), move.change.leftCols(points.cols())};
   request_.points = std::move(points);
   request_.folds = 0;
+  drop_flat_moves();
   adopt(measure(curvature_due()));
 }
 
@@ -193,6 +194,7 @@ bool Minimiser::search_line(const Matrix& direction, double slope, Index spare) 
     if (gain <= kArmijo * length * slope) {
       moves_.push_back({length * direction, sums.gradient - at_.gradient});
       if (moves_.size() > kMemory) moves_.pop_front();
+      drop_flat_moves();
       adopt(std::move(sums));
       return true;
     }
@@ -204,6 +206,11 @@ bool Minimiser::search_line(const Matrix& direction, double slope, Index spare) 
   return false;
 }
 
+// Along them the loss has no curvature to learn from, or only rounding.
+void Minimiser::drop_flat_moves() {
+  std::erase_if(moves_, [](const Move& move) { return !(inner(move.step, move.change) > 1e-100); });
+}
+
 // The two-loop recursion. The moves are kept without the ridge, so they outlast a change in it.
 Matrix Minimiser::quasi_newton(Matrix gradient) const {
   const auto change = [&](const Move& move) {
@@ -212,7 +219,7 @@ Matrix Minimiser::quasi_newton(Matrix gradient) const {
   double shares[kMemory], curvatures[kMemory];
   for (auto i = std::ssize(moves_) - 1; i >= 0; --i) {
     const Move& move = moves_[i];
-    curvatures[i] = std::max(change(move).cwiseProduct(move.step).sum(), 1e-300);
+    curvatures[i] = change(move).cwiseProduct(move.step).sum();
     shares[i] = inner(move.step, gradient) / curvatures[i];
     gradient -= shares[i] * change(move);
   }

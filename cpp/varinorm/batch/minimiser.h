@@ -57,6 +57,7 @@ class Minimiser {
   bool curvature_due() const;
   double curvature_scale() const;  // since it was measured
   void factorise();
+  void drop_flat_moves();
   Matrix quasi_newton(Matrix gradient) const;
   Matrix projected(const Matrix& gradient);
   bool search_line(const Matrix& direction, double slope, Index spare);

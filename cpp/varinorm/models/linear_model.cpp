@@ -43,6 +43,15 @@ Matrix LinearModel::scores(const Rows& rows, double entries, const InterruptChec
   return out;
 }
 
+std::vector<std::int64_t> LinearModel::choices(const Rows& rows, const InterruptCheck& check) {
+  check_width(rows, features());
+  prepare(check);
+  if (!predictor_) predictor_.emplace(prepared_coefficients(), prepared_intercepts());
+  std::vector<std::int64_t> out(rows.count());
+  predictor_->choose(rows, out, check);
+  return out;
+}
+
 void LinearModel::renumber(std::span<const std::int64_t> given) {
   std::vector<Index> places(given.begin(), given.end()), sorted = places;
   std::ranges::sort(sorted);

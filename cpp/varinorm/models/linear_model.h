@@ -27,6 +27,8 @@ class LinearModel {
 
   // `entries` counts the numbers that the rows store.
   Matrix scores(const Rows& rows, double entries, const InterruptCheck& check = {});
+  // The output with the highest score, for each row.
+  std::vector<std::int64_t> choices(const Rows& rows, const InterruptCheck& check = {});
   Matrix coefficients(const InterruptCheck& check = {});
   Vector intercepts(const InterruptCheck& check = {});
 

@@ -12,7 +12,7 @@ from varinorm.features.table import TableEncoding, checked_crosses
 from varinorm.model.model import Model
 from varinorm.readers.batches import Reader, numbered
 from varinorm.readers.libsvm import LABEL
-from varinorm.readers.lines import NAMESPACES, WEIGHT, VowpalWabbitReader
+from varinorm.readers.lines import NAMESPACES, WEIGHT, JsonLinesReader, VowpalWabbitReader
 
 _INDEX = re.compile(r"Unnamed: 0|__index_level_\d+__|__null_dask_index__")
 
@@ -82,6 +82,9 @@ def new_encoding(reader: Reader, args: argparse.Namespace) -> TableEncoding | In
         return IndexEncoding()
     names = reader.names
     target = targets.find_target(args.target, names)
+    is_usual = target.casefold() in targets.USUAL_NAMES
+    if reader.format == JsonLinesReader.format and not (args.target or is_usual):
+        raise ValueError("the keys of JSON have no order, so name the one to predict with --target")
 
     def named(given: list[str]) -> list[str]:
         return [names[targets.find_column(name, names)] for name in given]

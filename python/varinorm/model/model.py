@@ -207,17 +207,12 @@ class Model:
 
     def classify(self, rows: Any) -> NDArray[np.intp]:
         """`choices` for these rows, in memory that does not grow with rows times classes."""
-        step = self.rows_at_once
-        if rows.shape[0] <= step:
+        assert self.labels is not None
+        if self.core.outputs == 1 or rows.shape[0] == 1:
             return self.choices(self.scores(rows))
-        choices = []
-        for start in range(0, rows.shape[0], step):
-            try:
-                choices.append(self.choices(self.scores(rows[start : start + step])))
-            except ValueError:  # again on all the rows, so that the error gives the right one
-                self.check(rows, np.zeros(rows.shape[0]), None)
-                raise
-        return np.concatenate(choices)
+        parts = [rows[block] for block in blocks(rows)] if is_large_and_integral(rows) else [rows]
+        chosen = np.concatenate(list(map(self.core.choices, parts)))
+        return chosen if self.labels.in_order else np.argsort(self.labels.order)[chosen]
 
     def log_probabilities(self, scores: Floats) -> Floats:
         """A column for each of the sorted labels."""
