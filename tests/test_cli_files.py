@@ -228,6 +228,14 @@ def test_a_grown_log_goes_on_from_where_it_ended(run, fit, first):
         assert "not all the same" in run(f"fit {saved(changed)} --resume m --model m", 1)
 
 
+def test_what_a_model_learned_elsewhere_is_kept_when_its_log_grows(fit):
+    frame = points()
+    fit(f"{saved(frame[:500])} --model m")
+    vn.load("m").partial_fit(frame[1_000:], frame.label[1_000:]).save("m")
+    facts = fit(f"{saved(frame[:1_000])} --resume m --model m")
+    assert (facts["rows"], facts["total_rows"]) == (500, 2_000)
+
+
 def test_a_full_temporary_disk_fails_and_keeps_the_earlier_model(run, fit, monkeypatch):
     fit(f"{saved(points())} --model m")
     before = Path("m").read_bytes()

@@ -3,10 +3,11 @@ import pytest
 import scipy.sparse
 
 from varinorm.features.arrays import RowError, SparseRows
+from varinorm.features.categories import MOST_NAMED
 from varinorm.features.columns import ColumnEncoding, kind_of
 from varinorm.features.frames import Table, read_column
 from varinorm.features.indexed import IndexEncoding
-from varinorm.features.table import MOST_NAMED, TableEncoding
+from varinorm.features.table import TableEncoding
 
 
 def column(values):

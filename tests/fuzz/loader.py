@@ -23,6 +23,7 @@ from varinorm.storage import files
 
 NUMBERS = [0, 1, -1, 2, 7, 8, 23, 24, 47, 0.5, 1e-320, 1e9, 2.0**53, 1e308, -1e308, np.inf, np.nan]
 VALUES = [0, 1, -1, 3, 10**18, 0.5, None, True, "", "full", [], {}, [0]]
+NEWER = ["ridge", "ridge classes", "split table", "split table classes"]
 
 
 def mutate_array(array, random):
@@ -44,9 +45,20 @@ def mutate_json(value, random):
     return value
 
 
+def newer_model(name):
+    """Of a kind that format 1 lacks, with rows to go on with."""
+    X = np.random.default_rng(0).integers(400, size=(300, 3))
+    options = {"method": "ridge"} if "ridge" in name else {"text": [0, 1], "crosses": "all"}
+    make = vn.OnlineClassifier if "classes" in name else vn.OnlineRegressor
+    return make(**options).partial_fit(X[:200], X[:200, 2] % 3), X[200:], X[200:, 2] % 3
+
+
 def attempt(name, path, random):
     source = FOLDER / f"{name}.npz"
-    if name.startswith(("regressor", "classifier")) and random.random() < 0.6:
+    if name in NEWER:
+        model, X, y = newer_model(name)
+        model.save(source := path)
+    elif name.startswith(("regressor", "classifier")) and random.random() < 0.6:
         # The kept ones have no snapshot and no lagging model.
         model = clone(vn.load(source)).set_params(horizon=[None, 9][random.integers(2)])
         y = TARGETS if "regressor" in name else WORDS if "words" in name else TARGETS > 0
@@ -59,11 +71,11 @@ def attempt(name, path, random):
             arrays[field] = mutate_array(arrays[field], random)
     files.write(path, kind, header, arrays)
     try:
-        model = vn.load(path, **KINDS[name].handed_back)
+        model = vn.load(path, **({} if name in NEWER else KINDS[name].handed_back))
     except (ValueError, MemoryError):
         return "refused"
     try:
-        KINDS[name].carry_on(model)
+        model.partial_fit(X, y).predict(X) if name in NEWER else KINDS[name].carry_on(model)
     except Exception:
         return "failed in use"
     return "worked"
@@ -77,7 +89,7 @@ def main(seconds, seed=0):
     while time.monotonic() < deadline:
         random = np.random.default_rng([seed, outcomes.total()])
         faulthandler.dump_traceback_later(30, exit=True)
-        outcomes[attempt(random.choice(list(KINDS)), path, random)] += 1
+        outcomes[attempt(random.choice([*KINDS, *NEWER * 3]), path, random)] += 1
     faulthandler.cancel_dump_traceback_later()
     print(dict(outcomes))
 

@@ -28,7 +28,7 @@ def refit(training: Training, args: argparse.Namespace, tick: Tick) -> None:
     assert model is not None
     ordered = training.ordered() and model.options.method != "ridge"
     with closing(_Rows(training, model, tick)) as rows:
-        if model.core.converges and not training.has_other_rows:
+        if model.core.converges and not training.bookmark.has_other_rows:
             core = _optimum(model, rows, args)
             training.saved_by = "optimum"
         elif ordered:
@@ -106,7 +106,7 @@ def _shuffled_pass(
     training: Training, model: Model, args: argparse.Namespace, tick: Tick
 ) -> _core.LinearModel:
     """For the paper's learner alone, and for a model that holds other rows than these."""
-    if training.has_other_rows:
+    if training.bookmark.has_other_rows:
         steady = saving.load(args.resume)
         steady.core.grow(model.core.features, model.core.classes)
         steady.labels = model.labels

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from varinorm.cli import files, targets
 from varinorm.cli.encodings import new_encoding, resumed_encoding
 from varinorm.cli.order import OrderWitness
-from varinorm.cli.position import HEAD_ROWS, Position, checksum
+from varinorm.cli.position import Bookmark, Position
 from varinorm.cli.roles import review_numbers
 from varinorm.cli.scorecard import Scorecard
 from varinorm.features.arrays import Column, Floats, SparseRows
@@ -25,7 +25,6 @@ from varinorm.model.training import learn_in_steps
 from varinorm.readers.batches import Batch, Reader
 from varinorm.readers.libsvm import LABEL
 from varinorm.readers.shuffling import Spill, looks_sorted, shuffled
-from varinorm.readers.source import FINGERPRINT_BYTES
 from varinorm.readers.threads import read_ahead
 
 Encoded = tuple[Floats | SparseRows, Floats, Floats | None]  # rows, targets and weights
@@ -49,7 +48,6 @@ class Training:
         self.scorecard = Scorecard(resumed) if resumed else None
         self.task_reason: str | None = None
         self.notes: list[str] = []
-        self.rows_done = 0  # by this run, or by the stopped run that it takes up
         self.rows_without_target = 0
         self.saved_by = "first pass"  # or how `refit` has replaced the model
         self.saved_scorecard: Scorecard | None = None
@@ -64,62 +62,26 @@ class Training:
         self._reading, self._write = reading, write
         self._is_new = resumed is None
 
-        self._fingerprint = reader.source.fingerprint()
+        self.bookmark = Bookmark(reader.source, self.target, resumed)
         self._shuffle, self.seed = args.shuffle, args.seed
         earlier = resumed.notes if resumed else {}
         if self._shuffle is None and (args.horizon or earlier.get("keeps_order") or write):
             self._shuffle = False
         self.keeps_order = self._shuffle is False
         self._ordered = bool(resumed and resumed.follower)
-        self.has_other_rows = resumed is not None  # than this file's
         self.outliers_before = resumed.core.skipped if resumed else 0
-        saved = earlier.get("stopped_at") or earlier.get("finished_at")
-        self._earlier = Position(**saved) if saved else None
-        self._learned_before = self._head_rows = self._head_sum = self._checksum = 0
         self._is_complete = False
 
-    def _take_up(self, first: Batch) -> None:
-        """Passes over the rows that the resumed model has learned, if this is their file."""
-        self._head_rows = min(HEAD_ROWS, len(first))
-        self._head_sum = checksum(first[:HEAD_ROWS], self.target)
-        earlier, source = self._earlier, self.reader.source
-        if earlier is None or earlier.fingerprint is None or self.model is None:
-            return
-        if earlier.fingerprint != source.fingerprint(
-            earlier.fingerprint_bytes
-        ) or earlier.head_sum != checksum(first[: earlier.head_rows], self.target):
-            return
-        self._shuffle, self.seed = earlier.shuffled, earlier.seed
-        self._learned_before, self._ordered = earlier.rows, earlier.ordered
-        self.has_other_rows = earlier.has_other_rows or (
-            earlier.checksum is None and self.model.rows_given > earlier.rows
-        )
-        self.notes.append(f"went on after the {earlier.rows:,} rows that the model had learned")
-
-    def _check_passed_over(self) -> None:
-        assert self._earlier is not None
-        same = self._earlier.checksum in (None, self._checksum % 2**64)
-        if not same or self.rows_done < self._learned_before:
-            raise ValueError(
-                f"it starts like the data of which the model learned {self._learned_before:,} "
-                "rows, but those rows are not all the same now. Fit afresh, or give only new rows"
-            )
+    @property
+    def rows_done(self) -> int:
+        """By this run, or by the earlier run that it takes up."""
+        return self.bookmark.rows
 
     def position(self) -> Position:
-        """What a later run needs to take up the same file where this one is."""
-        if self._earlier and self.rows_done < self._learned_before:
-            return self._earlier
-        return Position(
-            self._fingerprint,
-            self.rows_done,
-            self.shuffled and not self._is_complete,
-            self.seed,
-            self.ordered(),
-            min(FINGERPRINT_BYTES, self.reader.source.size or 0),
-            self._head_rows,
-            self._head_sum,
-            self._checksum % 2**64,
-            self.has_other_rows,
+        assert self.model is not None
+        shuffled = self.shuffled and not self._is_complete
+        return self.bookmark.position(
+            self.model, shuffled=shuffled, seed=self.seed, ordered=self.ordered()
         )
 
     @property
@@ -137,7 +99,7 @@ class Training:
         return bool(self._args.model) and self._args.passes != 1 and not self.keeps_order
 
     def can_read_again(self) -> bool:
-        return self._fingerprint is not None or self._piped is not None
+        return self.bookmark.fingerprint is not None or self._piped is not None
 
     def close(self) -> None:
         piped, self._piped = self._piped, None
@@ -152,21 +114,15 @@ class Training:
             read_ahead(self._ordered_batches(), self.reader.source.stop, pause)
         ) as batches:
             for batch in batches:
-                if known := min(len(batch), max(0, self._learned_before - self.rows_done)):
-                    self._count(batch[:known])
-                    if self.rows_done == self._learned_before:
-                        self._check_passed_over()
+                if known := min(len(batch), self.bookmark.rows_to_pass):
+                    self.bookmark.count(batch[:known])
                 if known < len(batch):
                     yield from self._learn(batch[known:] if known else batch)
                 elif self.scorecard:
                     yield
-        if self.rows_done < self._learned_before:
-            self._check_passed_over()
+        if self.bookmark.rows_to_pass:
+            self.bookmark.check_passed()
         self._is_complete = True
-
-    def _count(self, batch: Batch) -> None:
-        self.rows_done += len(batch)
-        self._checksum += checksum(batch, self.target)
 
     def batches_again(self) -> Iterator[Batch]:
         if self._piped is not None:
@@ -184,7 +140,14 @@ class Training:
         batches = self._labelled(self.reader)
         if (first := next(batches, None)) is None:
             return
-        self._take_up(first)
+        self.bookmark.open_at(first)
+        if earlier := self.bookmark.earlier:
+            self._shuffle, self.seed, self._ordered = (
+                earlier.shuffled,
+                earlier.seed,
+                earlier.ordered,
+            )
+            self.notes.append(f"went on after the {earlier.rows:,} rows that the model had learned")
         if self._is_new and isinstance(self.encoding, TableEncoding):
             self.notes += review_numbers(self.encoding, first, self._args.keep)
         if self._shuffle is None and looks_sorted(first.columns[self.target]):
@@ -193,7 +156,7 @@ class Training:
         batches = chain([first], batches)
         if self._shuffle:
             batches = shuffled(batches, self.reader.batch_rows(), self.seed)
-        if self._fingerprint is None and self.reads_again():
+        if self.bookmark.fingerprint is None and self.reads_again():
             self._piped = Spill()
         for batch in batches:
             self._keep(batch)
@@ -248,7 +211,7 @@ class Training:
         if self._witness is None:
             self._witness = OrderWitness(self.model, self.scorecard, self.reader.batch_rows())
         for part, scores in learn_in_steps(self.model, X, y, weights, shuffled=self.shuffled):
-            self._count(rows := batch[part])
+            self.bookmark.count(rows := batch[part])
             if self._write:
                 self._write(self.model, scores)
                 if (kept := labelled[part]).any():

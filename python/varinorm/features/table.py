@@ -9,7 +9,6 @@ last, and count as zero in the rows before.
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeGuard
@@ -29,15 +28,13 @@ from varinorm.features.arrays import (
     as_coded,
 )
 from varinorm.features.assembly import Entries, assemble
-from varinorm.features.cells import Absent, folded, read_cell
-from varinorm.features.columns import FEW_CATEGORIES, ColumnEncoding, category_of
+from varinorm.features.categories import Categories, category_keys
+from varinorm.features.cells import read_cell
+from varinorm.features.columns import ColumnEncoding, category_of
 from varinorm.features.encoding import Encoding, RawRows
 from varinorm.features.frames import Table, dict_columns, frame_names, is_dicts, read_column
 from varinorm.features.names import find_names, list_names
-from varinorm.features.tokens import TOKEN_BITS, Keys, Vocabulary, crossed, source_of, words_of
-
-MOST_NAMED = 1_000  # categories of one column
-RECURRING = 3  # in a batch, to be named in a column that has more than a few
+from varinorm.features.tokens import TOKEN_BITS, Vocabulary, crossed, source_of, words_of
 
 
 @dataclass
@@ -58,6 +55,9 @@ class TableEncoding(Encoding):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.vocabulary = Vocabulary()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_observed"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The pickles of 0.1.0 lack these."""
@@ -168,12 +168,12 @@ class TableEncoding(Encoding):
             if column.kind == "empty":
                 column.settle(cells, self.empty_words, self.date_order)
             if column.kind == "text":
-                self._observe_categories(column, as_coded(cells))
+                self.features = self._categories(column).observe(as_coded(cells), self.features)
             elif column.kind == "number" and not (
                 column.fill is not None and self._is_plain(cells)
             ):
                 self._observe_numbers(column, column.numbers(cells, self.empty_words))
-        self._observed = rows, (hashed := list(self._hashed(rows)))
+        self._observed = rows, (hashed := list(self._hashed(rows)))  # for the `read` that follows
         for keys in hashed:
             self.features = self.vocabulary.add(keys.indices, self.features)
 
@@ -184,7 +184,10 @@ class TableEncoding(Encoding):
             if not column.used or (cells := rows.columns.get(column.name)) is None:
                 continue
             if column.kind == "text":
-                parts.append((self._categories(column, as_coded(cells)), np.ones(len(rows))))
+                features, unknown = self._categories(column).read(as_coded(cells))
+                if unknown:
+                    self.surprises[f"unknown categories in {column.name!r}"] += unknown
+                parts.append((features, np.ones(len(rows))))
             elif column.kind == "number":
                 parts += self._numbers(column, cells)
         observed, hashed = vars(self).pop("_observed", (None, ()))
@@ -222,75 +225,8 @@ class TableEncoding(Encoding):
         marks: list[Entries] = [(column.empty_feature, empty.astype(np.float64))]
         return [(column.feature, numbers), *marks[: column.empty_feature >= 0]]
 
-    def _code_keys(self, column: ColumnEncoding, cells: Coded) -> tuple[Any, Keys]:
-        """Which rows hold a code, such as u123, and their keys. Ids then need no reading."""
-        if (
-            not (isinstance(cells, Texts) and column.exact and column.rare_cells)
-            or self.empty_words
-        ):
-            return np.zeros(len(cells), bool), np.empty(0, np.uint64)
-        are_codes = _core.are_codes(cells.texts)[cells.places]
-        return are_codes, _core.hash_texts(cells.texts, source_of(column.name))[
-            cells.places[are_codes]
-        ]
-
-    def _observe_categories(self, column: ColumnEncoding, cells: Coded) -> None:
-        are_codes, keys = self._code_keys(column, cells)
-        if len(keys):
-            self.features = self.vocabulary.add(keys, self.features)
-            named = np.zeros(self.features, bool)
-            named[list(column.categories.values())] = True
-            column.rare_cells += int(np.count_nonzero(~named[self.vocabulary.find(keys)]))
-            cells = cells[np.flatnonzero(~are_codes)]
-        counts: Counter[str] = Counter()
-        spellings: dict[str, str] = {}
-        for cell, count in zip(cells.cells, cells.counts(), strict=True):
-            if not count or isinstance(cell, Absent):
-                continue
-            name = category_of(cell, self.empty_words)
-            column.empty_cells += 0 if name else count
-            if column.category_feature(cell, name) < 0:
-                counts[spellings.setdefault(folded(name), name)] += count
-        least = 1 if len(column.categories) + len(counts) <= FEW_CATEGORIES else RECURRING
-        new = sorted(counts, key=lambda name: (-counts[name], name))
-        keys = self.category_keys(column, new)
-        self.features = self.vocabulary.add(keys, self.features)
-        room = max(0, MOST_NAMED - len(column.categories))
-        for name, feature in zip(new[:room], self.vocabulary.find(keys).tolist(), strict=False):
-            if counts[name] >= least:
-                column.add_category(name, feature)
-                del counts[name]
-        column.rare_cells += counts.total()
-
-    def category_keys(self, column: ColumnEncoding, names: Sequence[str]) -> Keys:
-        return _core.hash_texts(list(map(folded, names)), source_of(column.name))
-
-    def _categories(self, column: ColumnEncoding, cells: Coded) -> Integers:
-        are_codes, keys = self._code_keys(column, cells)
-        if not len(keys):
-            return self._read_categories(column, cells)
-        features = np.empty(len(cells), np.int32)
-        features[are_codes] = found = self.vocabulary.find(keys)
-        if unknown := int(np.count_nonzero(found < 0)):
-            self.surprises[f"unknown categories in {column.name!r}"] += unknown
-        features[~are_codes] = self._read_categories(column, cells[np.flatnonzero(~are_codes)])
-        return features
-
-    def _read_categories(self, column: ColumnEncoding, cells: Coded) -> Integers:
-        names = [category_of(cell, self.empty_words) for cell in cells.cells]
-        features = np.fromiter(
-            map(column.category_feature, cells.cells, names), np.int32, len(names)
-        )
-        if len(rare := np.flatnonzero(features < 0)):
-            features[rare] = self.vocabulary.find(
-                self.category_keys(column, [names[i] for i in rare])
-            )
-        absent = np.array([isinstance(cell, Absent) for cell in cells.cells], bool)
-        if unknown := np.count_nonzero((new := (features < 0) & ~absent)[cells.codes]):
-            self.surprises[f"unknown categories in {column.name!r}"] += int(unknown)
-            if not column.rare_cells:  # a row with no category at all was never learned
-                features[new] = next(iter(column.categories.values()))
-        return np.where(absent, -1, features)[cells.codes]
+    def _categories(self, column: ColumnEncoding) -> Categories:
+        return Categories(column, self.vocabulary, self.empty_words)
 
     def _pairs(self) -> list[Sequence[str]]:
         if not isinstance(self.crosses, str):
@@ -315,7 +251,7 @@ class TableEncoding(Encoding):
                 if column.name in in_a_cross:
                     tokens[column.name] = words_of(texts, column.name, pairs=False)[codes]
             else:
-                keys = self.category_keys(column, texts)[codes]
+                keys = category_keys(column, texts)[codes]
                 tokens[column.name] = SparseRows(np.arange(len(keys) + 1), keys, np.ones(len(keys)))
         for first, second in pairs:
             if first in tokens and second in tokens:
