@@ -21,8 +21,9 @@ constexpr Index kWidestSquares = 2 * kWidestDense;
 constexpr Index kMostKeptCells = Index{1} << 27;
 
 // As many folds are run as hold out this many rows beyond those of the commonest class.
-// More are run while a pass stays under this many products, a row's loss counting as some.
-constexpr double kHeldOutRows = 1000, kCheapFolds = 3e7, kRowWork = 20;
+// More are run while a pass stays under this many products, with a row's loss and a coordinate's
+// step counting as some.
+constexpr double kHeldOutRows = 1000, kCheapFolds = 3e7, kRowWork = 20, kCoordinateWork = 300;
 
 // With fewer passes there is no path, and the ridge is a quarter of its first.
 constexpr Index kLeastPathPasses = 16;
@@ -126,7 +127,9 @@ class Fitter {
       return SlopesRequest::kFolds;  // one vector
     const double needed = std::ceil(kFolds * kHeldOutRows / std::max(telling, 1.0));
     const double cheap =
-        kCheapFolds / (pass_work() + kRowWork * rows_ * static_cast<double>(outputs_));
+        kCheapFolds /
+        (pass_work() + (kRowWork * rows_ + kCoordinateWork * static_cast<double>(design_->size())) *
+                           static_cast<double>(outputs_));
     return static_cast<Index>(std::min(std::max(needed, cheap), kFolds));
   }
 

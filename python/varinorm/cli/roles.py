@@ -51,6 +51,8 @@ def _looks_like_ids(cells: Floats) -> bool:
     if not (cells[0] >= 1_000 and (cells % 1 == 0).all()):
         return False
     values = np.unique(cells).astype(np.int64)
+    if values[0] < 0 or np.mean(values % 10 == 0) > 0.5:  # amounts, then
+        return False
     if not 2 < len(values) < 0.7 * len(cells):
         return False
     return bool(np.ptp(values) / np.gcd.reduce(np.diff(values)) > 20 * len(values))
