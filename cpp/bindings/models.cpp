@@ -5,7 +5,7 @@
 #include "bindings/labelled.h"
 #include "bindings/module.h"
 #include "bindings/passes.h"
-#include "varinorm/models/online_model.h"
+#include "varinorm/models/basis_model.h"
 
 namespace varinorm::bindings {
 namespace {
@@ -29,32 +29,60 @@ py::object learn(GuardedModel& self, py::handle x, py::handle y, py::handle weig
   return progressive ? py::object(adopt_matrix(std::move(scores))) : py::none();
 }
 
-OnlineModel& converging(GuardedModel& self) {
+LinearModel& converging(GuardedModel& self) {
   if (!self.core.options().mixes()) throw py::value_error("this method has no batch fit");
-  return static_cast<OnlineModel&>(self.core);
+  return self.core;
 }
 
 void fit(GuardedModel& self, py::handle x, py::handle y, py::handle weights, Index seed) {
   const PythonLabelledRows given(x, y, weights);
   const LabelledRows input = *given;
-  OnlineModel& model = converging(self);
-  self.guard.run(1000 * given.entries(), [&](const InterruptCheck& check) {
-    HeldRows shards(input, check);
-    model.fit(shards, {.seed = seed, .start = {}}, check);
-    self.note_shape();
-  });
+  LinearModel& model = converging(self);
+  self.guard.run(
+      self.core.options().basis != BasisKind::kLinear ? INFINITY : 1000 * given.entries(),
+      [&](const InterruptCheck& check) {
+        HeldRows shards(input, check);
+        model.fit(shards, {.seed = seed, .start = {}}, check);
+        self.note_shape();
+      });
 }
 
 void fit_passes(GuardedModel& self, const py::function& measure, Index seed, Index passes,
                 py::handle start) {
   const FitOptions options{seed, passes > 0 ? passes : FitOptions::kManyPasses,
                            start.is_none() ? Matrix() : to_matrix(start, "start")};
-  OnlineModel& model = converging(self);
+  LinearModel& model = converging(self);
   self.guard.run(INFINITY, [&](const InterruptCheck& check) {
     RowsElsewhere shards(measure);
     model.fit(shards, options, check);
     self.note_shape();
   });
+}
+
+BasisModel& with_basis(GuardedModel& self) {
+  if (self.core.options().basis == BasisKind::kLinear) throw py::value_error("there is no basis");
+  return static_cast<BasisModel&>(self.core);
+}
+
+void fix_basis(GuardedModel& self, const py::function& measure, Index seed) {
+  BasisModel& model = with_basis(self);
+  self.guard.run(INFINITY, [&](const InterruptCheck& check) {
+    RowsElsewhere shards(measure);
+    model.fix_basis(shards, seed, check);
+    self.note_shape();
+  });
+}
+
+// By feature, for the basis's inputs.
+py::dict knots(GuardedModel& self) {
+  BasisModel& model = with_basis(self);
+  const Knots knots = self.guard.run([&] { return model.knots(); });
+  py::dict by_feature;
+  for (Index j = 0; j < knots.inputs(); ++j) {
+    by_feature[py::int_(knots.columns()[j])] =
+        to_array(Vector::NullaryExpr(knots.count(j), [&](Index k) { return knots.at(j, k); }));
+  }
+  return by_feature;
 }
 
 Array scores(GuardedModel& self, py::handle x) {
@@ -90,9 +118,17 @@ void merge(GuardedModel& self, GuardedModel& other, py::handle classes) {
 std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string loss,
                                    double parameter, std::string norm, Index sketch,
                                    const Domain* domain, bool fit_intercept, std::string method,
-                                   Index horizon) {
-  ModelOptions options{std::move(loss), parameter,     std::move(norm),   sketch,
-                       nullptr,         fit_intercept, std::move(method), horizon};
+                                   Index horizon, Index basis, Index basis_size) {
+  ModelOptions options{std::move(loss),
+                       parameter,
+                       std::move(norm),
+                       sketch,
+                       nullptr,
+                       fit_intercept,
+                       std::move(method),
+                       horizon,
+                       static_cast<BasisKind>(std::clamp<Index>(basis, 0, 2)),
+                       basis_size};
   // These come before a set is made of that size.
   if (!options.solves() || features < 0)
     require_room(options, layout_for(options, features, 0), features, 1);
@@ -119,7 +155,7 @@ void register_models(py::module_& module) {
       .def(py::init(&make), arg("features"), arg("classes") = 0, py::kw_only(),
            arg("loss") = "squared", arg("parameter") = 0.0, arg("norm") = "auto", arg("sketch") = 0,
            arg("domain") = py::none(), arg("fit_intercept") = true, arg("method") = "mixture",
-           arg("horizon") = 0)
+           arg("horizon") = 0, arg("basis") = 0, arg("basis_size") = 0)
       .def("learn", &learn, arg("X"), arg("y"), arg("weights") = py::none(),
            arg("order") = py::none(), arg("progressive") = false, arg("shuffled") = false)
       .def("fit", &fit, arg("X"), arg("y"), arg("weights") = py::none(), arg("seed") = 0)
@@ -128,9 +164,11 @@ void register_models(py::module_& module) {
       .def_property_readonly("converges",
                              [](GuardedModel& self) { return self.core.options().mixes(); })
       .def_property_readonly("absent_class", locked([](LinearModel& model) {
-                               const auto* online = dynamic_cast<OnlineModel*>(&model);
-                               return online ? online->absent_class().value_or(-1) : -1;
+                               return model.absent_class().value_or(-1);
                              }))
+      .def_property_readonly("basis_columns", locked(std::mem_fn(&LinearModel::basis_columns)))
+      .def("fix_basis", &fix_basis, arg("measure"), arg("seed") = 0)
+      .def("knots", &knots)
       .def("choices", &choices, arg("X"))
       .def("scores", &scores, arg("X"))
       .def_property_readonly(

@@ -3,13 +3,14 @@
 #include "bindings/guard.h"
 #include "bindings/labelled.h"
 #include "bindings/module.h"
+#include "varinorm/basis/expansion.h"
 
 namespace varinorm::bindings {
 namespace {
 
 std::unique_ptr<Pass> requested_pass(const py::dict& request) {
   Archive::Fields fields = fields_from_dict(request);
-  return Pass::requested(Archive::loading_from(fields));
+  return ExpandingPass::requested(Archive::loading_from(fields));
 }
 
 void add_saved_sums(Pass& pass, const py::dict& sums) {

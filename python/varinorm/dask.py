@@ -68,6 +68,7 @@ def fit(
 
     The partitions are computed once, and kept for the passes: by a cluster's workers, or else in
     temporary files. A model that stays one online pass learns each partition, and they are merged.
+    A basis is made once, from a sample of all the partitions.
     """
     shards = _aligned([data for data in (X, y, sample_weight) if data is not None])
     with _kept(clone(model), shards) as kept:
@@ -89,6 +90,8 @@ def fit(
         if model.shuffle and fitted.core.converges:
             fitted.core.fit_passes(lambda request: _sum(request, parts), model._seed())
         else:
+            if model.basis != "linear":
+                fitted.core.fix_basis(lambda request: _sum(request, parts), model._seed())
             blank = delayed(fitted, traverse=False)
             seed = model._seed() if model.shuffle else None
             learned = [delayed(_learn)(blank, part, seed) for part in parts]

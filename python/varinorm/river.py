@@ -30,6 +30,8 @@ _SPARSE_FORMS = ("diagonal", "split")
 
 class _NamedFeatures:
     # For the pickles of 0.1.0, which lack these.
+    basis: str = "linear"
+    basis_size: int | None = None
     horizon: int | None = 1
     class_weight: dict[Any, float] | str | None = None
     text: Any = None
@@ -106,6 +108,8 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
         method: str = "mixture",
         fit_intercept: bool = True,
         *,
+        basis: str = "linear",
+        basis_size: int | None = None,
         horizon: int | None = 1,
         text: Any = None,
         crosses: Any = None,
@@ -114,6 +118,7 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
         self.norm, self.sketch, self.method = norm, sketch, method
         self.fit_intercept, self.horizon = fit_intercept, horizon
         self.text, self.crosses = text, crosses
+        self.basis, self.basis_size = basis, basis_size
         self._start(Options(**self._options()), None)
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
@@ -137,6 +142,8 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
         method: str = "mixture",
         fit_intercept: bool = True,
         *,
+        basis: str = "linear",
+        basis_size: int | None = None,
         horizon: int | None = 1,
         text: Any = None,
         crosses: Any = None,
@@ -145,6 +152,7 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
         self.norm, self.sketch, self.method = norm, sketch, method
         self.fit_intercept, self.horizon, self.class_weight = fit_intercept, horizon, class_weight
         self.text, self.crosses = text, crosses
+        self.basis, self.basis_size = basis, basis_size
         self._start(Options("logistic", **self._options()), Labels())
 
     @property

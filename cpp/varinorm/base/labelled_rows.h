@@ -14,11 +14,22 @@ struct LabelledRows {
   Index count() const { return order ? std::ssize(*order) : rows.count(); }
   Index row_at(Index i) const { return order ? static_cast<Index>((*order)[i]) : i; }
 
+  // These two are for rows in the order given.
+  LabelledRows slice(Index first, Index count) const {
+    LabelledRows part = with(rows.slice(first, count));
+    part.targets = targets.subspan(first, count);
+    if (weights) part.weights = weights->subspan(first, count);
+    return part;
+  }
+  LabelledRows with(const Rows& other) const {
+    return {other, targets, weights, std::nullopt, nullptr, shuffled};
+  }
+
   // `classes` is 0 for regression. An error names the first row that is wrong.
   void check(Index features, Index classes, const InterruptCheck& interrupt,
              double longest = INFINITY) const;
 
-  const Rows& rows;
+  Rows rows;
   std::span<const double> targets;  // numbers, or class indices
   std::optional<std::span<const double>> weights;
   std::optional<std::span<const std::int64_t>> order;  // the rows to learn

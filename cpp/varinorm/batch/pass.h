@@ -35,6 +35,16 @@ class Shards {
   virtual void run(Pass& pass) = 0;  // gives it every row
 };
 
+class HeldRows final : public Shards {
+ public:
+  HeldRows(const LabelledRows& input, const InterruptCheck& check) : input_(input), check_(check) {}
+  void run(Pass& pass) override { pass.add(input_, check_); }
+
+ private:
+  LabelledRows input_;
+  const InterruptCheck& check_;
+};
+
 // Rows [first, end) of the input. Those of positive weight have consecutive positions.
 struct Stretch {
   // Calls visit(t, position) for each of those.
@@ -56,10 +66,8 @@ struct Stretch {
     Matrix block(by_column ? std::min(step, end - first) : 0, input.rows.width());
     for (Index start = first, next = position; start < end; start += step) {
       const Index count = std::min(step, end - start);
-      Rows rows = input.rows.slice(start, count);
-      if (by_column) rows = rows.copied_to(block);
-      LabelledRows part{rows, input.targets.subspan(start, count), input.weights, {}};
-      if (part.weights) part.weights = part.weights->subspan(start, count);
+      LabelledRows part = input.slice(start, count);
+      if (by_column) part.rows = part.rows.copied_to(block);
       Stretch{part, 0, count, 0}.for_each([&](Index t, Index) { visit(part, t, next++); });
     }
   }

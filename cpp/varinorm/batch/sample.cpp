@@ -2,7 +2,6 @@
 
 #include "varinorm/base/hashing.h"
 #include "varinorm/base/saved_lists.h"
-#include "varinorm/features/warm_up.h"
 
 namespace varinorm {
 namespace {
@@ -37,13 +36,15 @@ class Least {
 Sample SampleRequest::empty_sums() const {
   Sample sample;
   sample.features = features;
+  sample.most_rows = most_rows;
+  sample.most_cells = most_cells;
   return sample;
 }
 
 void SampleRequest::add(Sample& sample, const Stretch& stretch) const {
   const LabelledRows& input = stretch.input;
   Sample more = empty_sums();
-  Least<std::pair<double, Index>> draws(WarmUp::kRows);
+  Least<std::pair<double, Index>> draws(most_rows);
   Least<std::pair<double, double>> cells(kCells);
   stretch.for_each([&](Index t, Index position) {
     ++more.rows;
@@ -53,6 +54,7 @@ void SampleRequest::add(Sample& sample, const Stretch& stretch) const {
     if (classes > 0 && input.weights) cells.offer({hash_row(input.rows, t), input.targets[t]});
   });
   for (const auto& [key, t] : draws.sorted()) {
+    if (!more.has_room(more.drawn)) break;
     more.keys.push_back(key);
     more.drawn.add(input.rows, t, input.targets[t], input.weight(t));
   }
@@ -65,6 +67,8 @@ void SampleRequest::transfer(const Archive& archive) {
   archive.field("features", features);
   archive.field("classes", classes);
   archive.field("seed", seed);
+  archive.field("most_rows", most_rows);
+  archive.field("most_cells", most_cells);
 }
 
 void Sample::merge(const Sample& other) {
@@ -74,7 +78,7 @@ void Sample::merge(const Sample& other) {
   KeptRows both;
   std::vector<double> both_keys;
   for (std::size_t own = 0, theirs = 0;
-       both.count() < WarmUp::kRows && own + theirs < keys.size() + other.keys.size();) {
+       has_room(both) && own + theirs < keys.size() + other.keys.size();) {
     const bool takes_own =
         theirs == other.keys.size() || (own < keys.size() && keys[own] <= other.keys[theirs]);
     const Sample& from = takes_own ? *this : other;
@@ -109,7 +113,7 @@ void Sample::transfer(const Archive& archive) {
   archive.field("rows", rows);
   archive.field("least_weight", least_weight);
   archive.field("most_weight", most_weight);
-  drawn.transfer(archive.section("drawn"), WarmUp::kRows, features);
+  drawn.transfer(archive.section("drawn"), most_rows, features);
   transfer_list(archive, "keys", keys, drawn.count(), 0, 1);
   archive.field("cells", count, kCells);
   cells.resize(count);

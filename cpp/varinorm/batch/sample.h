@@ -2,7 +2,7 @@
 #pragma once
 
 #include "varinorm/batch/pass.h"
-#include "varinorm/features/kept_rows.h"
+#include "varinorm/features/warm_up.h"
 
 namespace varinorm {
 
@@ -10,11 +10,16 @@ struct Sample {
   void merge(const Sample& other);
   void transfer(const Archive& archive);
 
+  bool has_room(const KeptRows& rows) const {
+    return rows.count() < most_rows && rows.cells() < most_cells;
+  }
+
   // Rows heavier than this stand for many equal ones. Infinite unless the rows are a table of
   // counts, in which many have a twin with another label, and none a twin with the same.
   double counted_above() const;
 
   Index features = 0, rows = 0;
+  Index most_rows = 0, most_cells = 0;  // to draw
   double least_weight = INFINITY, most_weight = 0;
   KeptRows drawn;
   std::vector<double> keys;                      // of the rows drawn: the least, ascending
@@ -34,6 +39,7 @@ struct SampleRequest {
   void transfer(const Archive& archive);
 
   Index features = 0, classes = 0, seed = 0;
+  Index most_rows = WarmUp::kRows, most_cells = Index{1} << 53;
 };
 
 }  // namespace varinorm

@@ -8,11 +8,25 @@
 namespace varinorm {
 
 void KeptRows::add(const Rows& rows, Index t, double target, double weight) {
-  rows.for_each(t, [&](Index i, double value) {
-    if (value == 0) return;
-    columns_.push_back(static_cast<std::int32_t>(i));
-    values_.push_back(value);
-  });
+  rows.for_each(t, [&](Index i, double value) { add_cell(i, value); });
+  end_row(target, weight);
+}
+
+KeptRows KeptRows::permuted(std::span<const Index> places) const {
+  KeptRows moved;
+  std::vector<std::pair<Index, double>> cells;
+  for (Index t = 0; t < count(); ++t, cells.clear()) {
+    rows(std::ssize(places)).for_each(t, [&](Index i, double x) {
+      cells.emplace_back(places[i], x);
+    });
+    std::ranges::sort(cells);
+    for (const auto& [i, value] : cells) moved.add_cell(i, value);
+    moved.end_row(targets[t], weights[t]);
+  }
+  return moved;
+}
+
+void KeptRows::end_row(double target, double weight) {
   starts_.push_back(static_cast<std::int64_t>(values_.size()));
   targets.push_back(target);
   weights.push_back(weight);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "varinorm/base/archive.h"
-#include "varinorm/base/rows.h"
+#include "varinorm/base/labelled_rows.h"
 
 namespace varinorm {
 
@@ -16,8 +16,20 @@ class KeptRows {
     return {values_.data(), columns_.data(), starts_.data(), count(), width};
   }
 
+  LabelledRows labelled(Index width) const { return {rows(width), targets, weights, std::nullopt}; }
+
   void add(const Rows& rows, Index t, double target, double weight);
+  // Or a cell at a time, in the order of their columns.
+  void add_cell(Index column, double value) {
+    if (value == 0) return;
+    columns_.push_back(static_cast<std::int32_t>(column));
+    values_.push_back(value);
+  }
+  void end_row(double target, double weight);
+
   void drop_first(Index count);
+
+  KeptRows permuted(std::span<const Index> places) const;  // column i becomes places[i]
 
   // Those for which keep(t) holds.
   template <class Keep>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "varinorm/base/labelled_rows.h"
-#include "varinorm/models/model_options.h"
+#include "varinorm/models/batch_fit.h"
 #include "varinorm/models/predictor.h"
 
 namespace varinorm {
@@ -20,15 +20,19 @@ class LinearModel {
   virtual Index rows() const = 0;
   virtual Index skipped() const = 0;
   virtual Shape shape() const = 0;
+  virtual Index basis_columns() const { return 0; }
+  virtual std::optional<Index> absent_class() const { return std::nullopt; }
   const ModelOptions& options() const { return options_; }
 
   // An interruption keeps the rows completed.
   virtual void learn(const LabelledRows& input, const InterruptCheck& check = {}) = 0;
+  // Replaces all that was learned, unless it fails or is interrupted. The options must mix.
+  virtual void fit(Shards&, const FitOptions&, const InterruptCheck&) {}
 
   // `entries` counts the numbers that the rows store.
-  Matrix scores(const Rows& rows, double entries, const InterruptCheck& check = {});
+  virtual Matrix scores(const Rows& rows, double entries, const InterruptCheck& check = {});
   // The output with the highest score, for each row.
-  std::vector<std::int64_t> choices(const Rows& rows, const InterruptCheck& check = {});
+  virtual std::vector<std::int64_t> choices(const Rows& rows, const InterruptCheck& check = {});
   Matrix coefficients(const InterruptCheck& check = {});
   Vector intercepts(const InterruptCheck& check = {});
 
@@ -44,9 +48,12 @@ class LinearModel {
  protected:
   explicit LinearModel(ModelOptions options) : options_(std::move(options)) {}
 
+  LinearModel& operator=(LinearModel&&) = default;
+  LinearModel(const LinearModel&) = default;
+
   // `prepare` comes before the three readers.
   virtual void prepare(const InterruptCheck& check) = 0;
-  virtual void score_row(const Rows& rows, Index t, double* out) const = 0;
+  virtual void score_row(const Rows&, Index, double*) const {}  // for `scores`
   virtual Matrix prepared_coefficients() const = 0;
   virtual Vector prepared_intercepts() const = 0;
 

@@ -38,6 +38,11 @@ void ModelOptions::check() const {
     throw std::invalid_argument(
         "method='ridge' keeps exact sums of all rows, so it takes no domain, sketch, horizon or "
         "other norm");
+  if (basis != BasisKind::kLinear && domain)
+    throw std::invalid_argument(
+        "a domain constrains the coefficients of a linear model, so it cannot go with a basis");
+  if (basis != BasisKind::kLinear && basis_size < 1)
+    throw std::invalid_argument(message("basis_size must be at least 1, got ", basis_size));
   if (horizon < 0)
     throw std::invalid_argument(message("horizon must be at least 1, got ", horizon));
   if (sketch < 0) throw std::invalid_argument(message("sketch must be at least 1, got ", sketch));
@@ -54,7 +59,8 @@ bool ModelOptions::mixes() const {
 bool ModelOptions::compatible(const ModelOptions& other) const {
   return loss == other.loss && parameter == other.parameter && norm == other.norm &&
          sketch == other.sketch && !domain == !other.domain &&
-         fit_intercept == other.fit_intercept && method == other.method && horizon == other.horizon;
+         fit_intercept == other.fit_intercept && method == other.method &&
+         horizon == other.horizon && basis == other.basis && basis_size == other.basis_size;
 }
 
 Layout layout_for(const ModelOptions& options, Index features, Index often) {

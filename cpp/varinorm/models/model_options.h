@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "varinorm/basis/basis.h"
 #include "varinorm/domains/domain.h"
 #include "varinorm/models/form.h"
 
@@ -18,6 +19,8 @@ struct ModelOptions {
   bool fit_intercept = true;
   std::string method = "mixture";
   Index horizon = Judge::kAnyHorizon;
+  BasisKind basis = BasisKind::kLinear;
+  Index basis_size = 0;
 
   // Refuses names and pairs that cannot work.
   void check() const;

@@ -19,11 +19,10 @@ class OnlineModel final : public LinearModel {
   Index rows() const override { return current_.rows(); }
   Index skipped() const override { return current_.skipped(); }
   Shape shape() const override { return current_.shape(); }
-  std::optional<Index> absent_class() const { return current_.class_counts().absent(); }
+  std::optional<Index> absent_class() const override { return current_.class_counts().absent(); }
 
   void learn(const LabelledRows& input, const InterruptCheck& check) override;
-  // Replaces all that was learned, unless it fails or is interrupted.
-  void fit(Shards& shards, const FitOptions& fit_options, const InterruptCheck& check);
+  void fit(Shards& shards, const FitOptions& fit_options, const InterruptCheck& check) override;
 
   void grow(Index features, Index classes) override;
   std::unique_ptr<LinearModel> copy() override;

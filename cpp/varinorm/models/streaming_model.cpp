@@ -236,14 +236,7 @@ void StreamingModel::grow(Index features, Index classes) {
 
 void StreamingModel::permute(std::span<const Index> places) {
   prepare(Aim::kNextRow);
-  KeptRows moved;
-  Vector row(features());
-  for (Index t = 0; t < warm_up_.kept.count(); ++t) {
-    warm_up_.kept.rows(features()).copy(t, 1, row);
-    move_to_places(row, places);
-    moved.add(Rows::of(row), 0, warm_up_.kept.targets[t], warm_up_.kept.weights[t]);
-  }
-  warm_up_.kept = std::move(moved);
+  warm_up_.kept = warm_up_.kept.permuted(places);
   standardizer_.permute(places);
   std::vector<Index> coordinates{0};
   for (const Index place : places) coordinates.push_back(place + 1);

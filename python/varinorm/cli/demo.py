@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from varinorm.estimators import OnlineClassifier, OnlineRegressor
+from varinorm.model.options import BASES
 
 STAGES = (25, 50, 100, 200, 400, 800, 1_200)
 RATES = (0.001, 0.01, 0.1, 1.0)
@@ -33,9 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     console = Console(highlight=False)
-    console.print("[bold]varinorm[/]: one pass over raw columns, with no scaling and no settings\n")
+    console.print("[bold]varinorm[/]: raw columns, with no scaling and no settings\n")
     _watch_digits(console)
     _compare(console)
+    _bend(console)
     console.print(
         "\nNow on your own data:\n"
         "  [cyan]varinorm fit data.csv --target price --model price.vn[/]\n"
@@ -70,7 +72,7 @@ def _compare(console: Console) -> None:
     console.print("[bold]Held-out score[/], beside scikit-learn (5-fold; higher is better)")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     table.add_column("")
-    table.add_column("varinorm\nraw data\none pass", justify="right", style="bold green")
+    table.add_column("varinorm\nraw data\nno settings", justify="right", style="bold green")
     for heading in (
         "SGD\nraw data\none pass",
         "SGD, tuned\nscaled data\none pass",
@@ -87,6 +89,19 @@ def _compare(console: Console) -> None:
         table.add_row(name, *(f"{score:.3f}" if score > -10 else "diverges" for score in scores))
     console.print(table)
     console.print(f"Tuned: the best of {len(RATES)} learning rates, chosen in hindsight.")
+
+
+def _bend(console: Console) -> None:
+    console.print("\n[bold]Curves and interactions[/]: one-pass error on Friedman's first problem")
+    X, y = datasets.make_friedman1(10_000, noise=1, random_state=0)
+    for basis in BASES:
+        began = time.perf_counter()
+        error = np.mean((OnlineRegressor(basis=basis).progressive(X, y) - y) ** 2)
+        micros = 1e6 * (time.perf_counter() - began) / len(y)
+        console.print(
+            f"  {f'basis={basis!r}':18} {error:5.2f}  in {micros:4.1f} microseconds a row"
+        )
+    console.print("  The noise alone gives 1.00.")
 
 
 def _rivals(classifying: bool) -> list[list[Any]]:

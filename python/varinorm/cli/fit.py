@@ -23,7 +23,7 @@ from varinorm.features.arrays import Floats
 from varinorm.features.dates import ORDERS
 from varinorm.model import saving
 from varinorm.model.model import Model
-from varinorm.model.options import CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES
+from varinorm.model.options import BASES, CLASSIFICATION_LOSSES, METHODS, NORMS, REGRESSION_LOSSES
 from varinorm.storage.files import is_stream
 
 # After Ctrl-C, rows already taken from a pipe are learned for this long: they cannot be read again.
@@ -63,6 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--norm", choices=NORMS, help="default: auto, which chooses by the number of features")
     add("--sketch", type=int, metavar="K", help="keep only K directions of the matrix")
     add("--method", choices=METHODS, help="default: mixture; ridge is exact least squares")
+    add("--basis", choices=BASES, help="default: linear; additive fits a curve to each column")
+    add("--basis-size", type=int, metavar="N", help="the most columns that the basis adds")
     add(
         "--horizon",
         type=int,
@@ -114,9 +116,9 @@ def _check_arguments(args: argparse.Namespace) -> None:
         raise ValueError(f"--seed must not be negative, but is {args.seed}")
     if args.quantile is not None and args.loss not in (None, "quantile"):
         raise ValueError("--quantile goes with --loss quantile")
-    for option in ("horizon", "passes"):
+    for option in ("horizon", "passes", "basis_size"):
         if (count := getattr(args, option)) is not None and count < 1:
-            raise ValueError(f"--{option} must be at least 1, but is {count}")
+            raise ValueError(f"--{option.replace('_', '-')} must be at least 1, but is {count}")
     if args.predictions and args.shuffle:
         raise ValueError("--predictions keeps the rows in order, so it cannot go with --shuffle")
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from varinorm.cli import summary
+from varinorm.cli import files, summary
 from varinorm.model import saving
+from varinorm.model.curves import curves
 from varinorm.model.model import Model
 
 MOST_OUTPUTS_SHOWN = 10
@@ -24,18 +25,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="show the N largest coefficients (default: 30)",
     )
+    parser.add_argument("--plot", metavar="PNG", help="draw an additive model's curves")
     parser.add_argument("--json", action="store_true", help="print everything as one JSON object")
 
 
 def run(args: argparse.Namespace) -> None:
     model = saving.load(args.model)
     facts = summary.describe_model(model)
-    coefficients, intercepts = model.coefficients(), model.intercepts()
+    linear = model.options.basis == "linear"
+    if args.plot:
+        from varinorm.cli import curve_plot
+
+        files.check_outputs([args.plot], [args.model])
+        curve_plot.draw(model, args.top, args.plot)
     last_run = model.notes.get("last_run")
     if args.json:
         facts |= {"last_run": last_run, "saved_loss": (last_run or {}).get("saved_loss")}
         facts["feature_names"] = model.feature_names()
-        facts |= {"coef": coefficients.tolist(), "intercept": intercepts.tolist()}
+        if linear:
+            facts["coef"] = model.coefficients().tolist()
+            facts["intercept"] = model.intercepts().tolist()
+        elif model.options.basis == "additive":
+            facts["curves"] = {
+                name: {"values": values.tolist(), "parts": parts.tolist()}
+                for name, (values, parts) in curves(model).items()
+            }
         print(json.dumps(facts, default=str))
         return
     learned = summary.counted(facts["rows"], "row")
@@ -46,7 +60,9 @@ def run(args: argparse.Namespace) -> None:
     lines = summary.labelled([*summary.model_in_words(facts), ("Learned", [learned])])
     if last_run:
         lines += ["", *summary.figures_in_words(last_run)]
-    print("\n".join([*lines, "", *_coefficients_in_words(model, facts, max(0, args.top))]))
+    if linear:
+        lines += ["", *_coefficients_in_words(model, facts, max(0, args.top))]
+    print("\n".join(lines))
 
 
 def _coefficients_in_words(model: Model, facts: dict[str, Any], top: int) -> list[str]:

@@ -45,6 +45,8 @@ def describe_model(model: Model) -> dict[str, Any]:
         "sketch": core.sketch or None,
         "block": core.block,
         "method": model.options.method,
+        "basis": model.options.basis,
+        "basis_columns": core.basis_columns,
     }
     if model.labels is not None:
         facts["classes"] = model.labels.array().tolist()
@@ -149,9 +151,10 @@ def model_in_words(facts: dict[str, Any]) -> list[tuple[str, list[str]]]:
     form = _FORMS.get(facts["form"], facts["form"]).format(**facts)
     form = "exact least-squares sums" if facts["method"] == "ridge" else form
     norm = "" if facts["norm"] == "auto" else f", {facts['norm']} norm"
-    model = (
-        f"{counted(facts['features'], 'feature')}, {facts['objective']} loss{norm}, keeping {form}"
-    )
+    model = counted(facts["features"], "feature")
+    if facts["basis"] != "linear":
+        model += f" and {counted(facts['basis_columns'], facts['basis'] + ' column')}"
+    model += f", {facts['objective']} loss{norm}, keeping {form}"
     if facts["horizon"]:
         model += f", for {counted(facts['horizon'], 'row')} ahead"
     columns = [note for column in facts.get("columns", ()) if (note := _column_in_words(column))]

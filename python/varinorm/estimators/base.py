@@ -15,6 +15,7 @@ from sklearn.utils import check_random_state, column_or_1d
 from varinorm.estimators.inputs import checked_weights, first_input, later_rows
 from varinorm.features.arrays import Floats
 from varinorm.model import saving
+from varinorm.model.curves import Curve, curves
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
 from varinorm.model.options import Options
@@ -30,7 +31,9 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
     shuffle: bool
     random_state: Any
-    horizon: int | None = 1  # for the pickles of 0.1.0, which lack these three
+    horizon: int | None = 1  # for the pickles of 0.1.0, which lack these
+    basis: str = "linear"
+    basis_size: int | None = None
     text: Any = None
     crosses: Any = None
     _model: Model | None = None
@@ -50,6 +53,19 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         seed = int(seed) if isinstance(seed, int | np.integer) else None
         model.notes["parameters"] = {"shuffle": bool(self.shuffle), "random_state": seed}
         saving.save(model, path)
+
+    def curves(self) -> dict[str, Curve]:
+        """For `basis="additive"`: what each column adds to the score, as (values, parts).
+
+        A numeric column's curve is straight between its values, and 0 at the middle one. A text
+        column has a part for each named category. Beyond two classes, parts have a column for each.
+        """
+        return curves(self._fitted())
+
+    @property
+    def n_basis_columns_(self) -> int:
+        """The columns that the basis adds by now."""
+        return self._fitted().core.basis_columns
 
     @property
     def n_features_in_(self) -> int:
@@ -199,7 +215,8 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _order(self, targets: Any, weights: Any, fitting: bool) -> Any:
         """A shuffle of the rows that have any weight, or None for the order given."""
-        if not self.shuffle or self.method == "ridge" or not (fitting or self.horizon is None):
+        any_order = self.method == "ridge" and self.basis == "linear"
+        if not self.shuffle or any_order or not (fitting or self.horizon is None):
             return None
         kept = None if weights is None or weights.all() else np.flatnonzero(weights)
         if not fitting:

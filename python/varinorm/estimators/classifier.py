@@ -39,6 +39,11 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
     method : "mixture", "betting" or "ridge"
         "betting" is the coin-betting learner alone; "mixture" mixes it with Newton steps.
         "ridge" is exact least squares, the same in any order. It keeps about 1,024 of the rows.
+    basis : "linear", "additive" or "nonlinear"
+        "additive" fits a curve to each column, and "nonlinear" fits their interactions too. Both
+        keep up to about 20,000 of the rows in the model, and have no `coef_`.
+    basis_size : int or None
+        The most columns that the basis adds: by default 512 if additive, and 128 if nonlinear.
     horizon : int or None
         How many rows ahead of the last label the predictions lie. With None, `predict` stays good
         at any distance, and `progressive` predicts the next row.
@@ -72,6 +77,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         sketch: int | None = None,
         domain: Any = None,
         method: str = "mixture",
+        basis: str = "linear",
+        basis_size: int | None = None,
         horizon: int | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         text: Any = None,
@@ -85,6 +92,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         self.sketch = sketch
         self.domain = domain
         self.method = method
+        self.basis = basis
+        self.basis_size = basis_size
         self.horizon = horizon
         self.class_weight = class_weight
         self.text = text
@@ -174,7 +183,13 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         rule: Any = self.class_weight
         if rule is not None and isinstance(rule, Mapping):
             rule = dict(rule)
-        return Options(*shared, horizon=self.horizon, class_weight=rule)
+        return Options(
+            *shared,
+            horizon=self.horizon,
+            class_weight=rule,
+            basis=self.basis,
+            basis_size=self.basis_size,
+        )
 
     def _first_labels(self, y: NDArray[Any], weights: Any, classes: Any, fitting: bool) -> Labels:
         labels = labels_of(y, weights) if classes is None else named_labels(np.asarray(classes))

@@ -22,7 +22,8 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         The quantile that `loss="quantile"` predicts.
     huber_threshold : float
         Where Huber's loss turns linear, in units of the running spread of the residuals.
-    norm, sketch, domain, method, horizon, text, crosses, fit_intercept, shuffle, random_state
+    norm, sketch, domain, method, basis, basis_size, horizon, text, crosses, fit_intercept,
+    shuffle, random_state
         As in `OnlineClassifier`.
 
     Attributes
@@ -41,6 +42,8 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         sketch: int | None = None,
         domain: Any = None,
         method: str = "mixture",
+        basis: str = "linear",
+        basis_size: int | None = None,
         horizon: int | None = None,
         text: Any = None,
         crosses: Any = None,
@@ -55,6 +58,8 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         self.sketch = sketch
         self.domain = domain
         self.method = method
+        self.basis = basis
+        self.basis_size = basis_size
         self.horizon = horizon
         self.text = text
         self.crosses = crosses
@@ -85,7 +90,15 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
 
     def _options(self) -> Options:
         shared = self.loss, self.norm, self.sketch, self.domain, self.fit_intercept, self.method
-        return Options(*shared, self.quantile, self.huber_threshold, self.horizon)
+        return Options(
+            *shared,
+            self.quantile,
+            self.huber_threshold,
+            self.horizon,
+            None,
+            self.basis,
+            self.basis_size,
+        )
 
     def _targets(self, model: Model, rows: Any, y: NDArray[Any], weights: Any) -> Any:
         return np.asarray(y, np.float64)

@@ -184,12 +184,21 @@ class Model:
 
     def coefficients(self) -> Floats:
         """A row for each output."""
+        self._require_linear()
         with self.lock:
             coefficients = self.by_class(self.core.coef.T).T
         places = self.encoding.feature_order()
         return coefficients if places is None else coefficients[:, np.argsort(places)]
 
+    def _require_linear(self) -> None:
+        if self.options.basis != "linear":
+            raise AttributeError(
+                f"with basis={self.options.basis!r} the columns have no single coefficients; "
+                "an additive model has curves() instead"
+            )
+
     def intercepts(self) -> Floats:
+        self._require_linear()
         with self.lock:
             return self.by_class(self.core.intercept)
 

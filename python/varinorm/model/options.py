@@ -13,6 +13,8 @@ CLASSIFICATION_LOSSES = ("logistic", "hinge")
 REGRESSION_LOSSES = ("squared", "absolute", "huber", "quantile")
 NORMS = ("auto", "full", "diagonal", "adagrad", "euclidean", "combined")
 METHODS = ("mixture", "betting", "ridge")
+BASIS_SIZES = {"linear": 0, "additive": 512, "nonlinear": 128}  # by default
+BASES = tuple(BASIS_SIZES)
 _LONGEST_HORIZON = 2**53
 _LOSS_ALIASES = {
     "softmax": "logistic",
@@ -33,6 +35,8 @@ class Options(NamedTuple):
     huber_threshold: float = 1.35
     horizon: int | None = None
     class_weight: dict[Any, float] | str | None = None
+    basis: str = "linear"
+    basis_size: int | None = None
 
     @property
     def loss_name(self) -> str:
@@ -44,10 +48,15 @@ class Options(NamedTuple):
             ("loss", self.loss_name, CLASSIFICATION_LOSSES if classes else REGRESSION_LOSSES),
             ("norm", self.norm, NORMS),
             ("method", self.method, METHODS),
+            ("basis", self.basis, BASES),
         ):
             if value not in allowed:
                 raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
-        for name, count in (("sketch", self.sketch), ("horizon", self.horizon)):
+        for name, count in (
+            ("sketch", self.sketch),
+            ("horizon", self.horizon),
+            ("basis_size", self.basis_size),
+        ):
             whole = isinstance(count, int | np.integer) and 0 < count < _LONGEST_HORIZON
             if count is not None and not whole:
                 raise ValueError(f"{name} must be a positive integer or None, not {count!r}")
@@ -62,4 +71,6 @@ class Options(NamedTuple):
             fit_intercept=bool(self.fit_intercept),
             method=self.method,
             horizon=self.horizon or 0,
+            basis=BASES.index(self.basis),
+            basis_size=self.basis_size or BASIS_SIZES[self.basis],
         )
