@@ -37,7 +37,8 @@ def refitted_boosting(data, X, y):
         prior = 0 if data.regression else 1 / targets.shape[1]
         predictions[ahead] = (targets[:start].sum(0) + prior) / max(start + (prior > 0), 1)
         if start >= 40 and len(set(y[:start])) > 1:
-            model = boosted(data, reg_lambda=1, n_estimators=40 if start < 1000 else 100)
+            trees = 40 if start < 2000 or data.time_series else 100
+            model = boosted(data, reg_lambda=1, n_estimators=trees)
             model.fit(X[:start], y[:start])
             if data.regression:
                 predictions[ahead] = model.predict(X[ahead])
@@ -51,7 +52,9 @@ def refitted_boosting(data, X, y):
 
 
 def adaptive_forest(data, X, y):
-    model = (forest.ARFRegressor if data.regression else forest.ARFClassifier)(30, seed=0)
+    model = forest.ARFClassifier(30, seed=0)
+    if data.regression:  # its default leaves diverge on raw columns, and do worse on scaled ones
+        model = forest.ARFRegressor(30, max_features=0.6, leaf_prediction="mean", seed=0)
     predictions = []
     for row, label in zip(with_last_label(data, X, y).tolist(), y.tolist(), strict=True):
         predictions.append(model.predict_one(x := dict(enumerate(row))) or 0)

@@ -24,6 +24,7 @@ from varinorm.storage import files
 NUMBERS = [0, 1, -1, 2, 7, 8, 23, 24, 47, 0.5, 1e-320, 1e9, 2.0**53, 1e308, -1e308, np.inf, np.nan]
 VALUES = [0, 1, -1, 3, 10**18, 0.5, None, True, "", "full", [], {}, [0]]
 NEWER = ["ridge", "ridge classes", "split table", "split table classes"]
+NEWER += ["additive", "nonlinear", "nonlinear classes"]
 
 
 def mutate_array(array, random):
@@ -49,6 +50,8 @@ def newer_model(name):
     """Of a kind that format 1 lacks, with rows to go on with."""
     X = np.random.default_rng(0).integers(400, size=(300, 3))
     options = {"method": "ridge"} if "ridge" in name else {"text": [0, 1], "crosses": "all"}
+    if name.startswith(("additive", "nonlinear")):
+        options = {"basis": name.split()[0], "basis_size": 16}
     make = vn.OnlineClassifier if "classes" in name else vn.OnlineRegressor
     return make(**options).partial_fit(X[:200], X[:200, 2] % 3), X[200:], X[200:, 2] % 3
 

@@ -6,7 +6,7 @@ namespace varinorm {
 namespace {
 
 // Of training, at each rebuild.
-constexpr Index kEpochs = 24, kLeastDraws = 4000, kMostDraws = 80000;
+constexpr Index kEpochs = 24, kLeastDraws = 4000, kMostDraws = 90000;
 
 // A snapshot costs about as much as a window's rows, for each this many columns.
 constexpr Index kSnapshotColumns = 4096;
@@ -126,7 +126,10 @@ void BasisModel::rebuild(bool shuffled, const InterruptCheck& check) {
   const Index late = shuffled ? 0 : std::max<Index>(options_.horizon - 1, 0);
   const TrainingRows rows = reservoir_.before(schedule_.rows() - late, features());
   if (rows.count() == 0) return schedule_.rebuilt(reservoir_.capacity());
-  const Index draws = std::clamp(kEpochs * rows.count(), kLeastDraws, kMostDraws);
+  // More inputs make a draw dearer, until the linear models cost more than the network anyway.
+  constexpr Index kFirst = Network::kWidestFirst;
+  const Index most = kMostDraws * kFirst / (kFirst + std::min(2 * knots().inputs(), kFirst));
+  const Index draws = std::clamp(kEpochs * rows.count(), kLeastDraws, most);
   Basis basis = basis_.rebuilt(rows, family(), outputs(), draws, check);
   auto curved = make_part(basis.size(), features(), classes());
   LabelledRows kept = reservoir_.kept().labelled(features());
