@@ -23,7 +23,7 @@ elseif(levels STREQUAL native)
     int main() { std::fputs(highest_cpu_level(), stdout); }" RUN_OUTPUT_VARIABLE levels)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 

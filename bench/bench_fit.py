@@ -44,7 +44,7 @@ def standardised(X, test_X):
 
 def best_logistic(X, y, test_X, test_y, strengths):
     """The held-out loss and the model, at the best C in hindsight."""
-    models = (LogisticRegression(C=C, max_iter=1000).fit(X, y) for C in strengths)
+    models = (LogisticRegression(alpha=1 / C, max_iter=1000).fit(X, y) for C in strengths)
     return min(((log_loss(test_y, m.predict_proba(test_X)), m) for m in models), key=lambda r: r[0])
 
 
@@ -94,7 +94,7 @@ def test_many_classes(name, request, race, report):
     (X, y, test_X, test_y), strengths = many_classes(name, request)
     Z, test_Z = standardised(X, test_X)
     best, peer = best_logistic(Z, y, test_Z, test_y, strengths)
-    ours, capped = vn.OnlineClassifier(), LogisticRegression(C=peer.C, max_iter=40)
+    ours, capped = vn.OnlineClassifier(), LogisticRegression(alpha=peer.alpha, max_iter=40)
     with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
         contenders = {"converged": fitting(peer, Z, y), "40 iterations": fitting(capped, Z, y)}
         seconds, others = race_best_threads(race, fitting(ours, X, y), contenders, 1)

@@ -61,7 +61,9 @@ def test_categories(name, table, report):
         (OneHotEncoder(handle_unknown="ignore"), text), remainder=StandardScaler()
     )
     Z, test_Z = encoder.fit_transform(X), encoder.transform(test_X)
-    peers = (LogisticRegression(C=C, max_iter=1000).fit(Z, y) for C in np.logspace(-2, 2, 9))
+    peers = (
+        LogisticRegression(alpha=1 / C, max_iter=1000).fit(Z, y) for C in np.logspace(-2, 2, 9)
+    )
     best = min(log_loss(test_y, peer.predict_proba(test_Z)) for peer in peers)
     ours = log_loss(test_y, vn.OnlineClassifier(text=ids).fit(X, y).predict_proba(test_X))
     report("tables", row(f"{name}, log-loss", "one-hot `LogisticRegression`", ours, best))

@@ -42,7 +42,7 @@ def best_peer_loss(classes, X, y, test_X, test_y):
     X, test_X = X - X.mean(axis=0), test_X - X.mean(axis=0)  # so that lbfgs converges
     if not classes:
         return loss(RidgeCV(np.logspace(-4, 5, 19)).fit(X, y), test_X, test_y)
-    peers = (LogisticRegression(C=C, max_iter=500) for C in np.logspace(-3, 2, 11))
+    peers = (LogisticRegression(alpha=1 / C, max_iter=500) for C in np.logspace(-3, 2, 11))
     return min(loss(peer.fit(X, y), test_X, test_y) for peer in peers)
 
 

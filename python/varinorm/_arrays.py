@@ -1,6 +1,6 @@
 """Array types, and the conversion of whatever the core cannot read in place."""
 
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,8 +13,8 @@ class Sparse(Protocol):
     def format(self) -> str: ...
 
 
-Array: TypeAlias = NDArray[np.float64]
-RowsLike: TypeAlias = ArrayLike | Sparse
+type Array = NDArray[np.float64]
+type RowsLike = ArrayLike | Sparse
 
 
 def real_array(source: Any, name: str) -> NDArray[np.floating[Any]]:

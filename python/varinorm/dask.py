@@ -1,7 +1,5 @@
 """Fits an estimator to a Dask array or data frame. Needs the extra `dask`."""
 
-from __future__ import annotations
-
 import copy
 import pickle
 import tempfile
@@ -14,6 +12,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from varinorm import _core
+from varinorm.estimators.base import OnlineEstimator
 from varinorm.estimators.classes import grown_labels, labels_of
 from varinorm.estimators.inputs import checked_weights, column_labels, plain_rows
 from varinorm.estimators.tables import new_table
@@ -21,7 +20,6 @@ from varinorm.features.arrays import Floats
 from varinorm.features.encoding import ArrayEncoding, Encoding
 from varinorm.features.table import TableEncoding
 from varinorm.features.table_merging import absorb_table
-from varinorm.merging import Estimator
 from varinorm.model.blocks import in_blocks
 from varinorm.model.merging import merge_models
 from varinorm.model.model import Model
@@ -61,7 +59,7 @@ class _Part(NamedTuple):
         return rows, y if self.classes is None else self.classes[y], weights
 
 
-def fit(
+def fit[Estimator: OnlineEstimator](
     model: Estimator, X: Any, y: Any, *, sample_weight: Any = None, classes: Any = None
 ) -> Estimator:
     """As `model.fit`, however the rows are partitioned or sorted. Returns `model`.
@@ -199,7 +197,9 @@ def _kept(estimator: Any, shards: list[Any]) -> Iterator[Any]:
     on_cluster = hasattr(getattr(_scheduling.get_scheduler(), "__self__", None), "scheduler")
     with tempfile.TemporaryDirectory() as folder:
         paths = [None if on_cluster else Path(folder, str(i)) for i in range(len(shards))]
-        yield _scheduling.persist(*map(delayed(_keep), [estimator] * len(shards), shards, paths))
+        yield _scheduling.persist(
+            *map(delayed(_keep), [estimator] * len(shards), shards, paths, strict=True)
+        )
 
 
 def _keep(estimator: Any, shard: tuple[Any, ...], path: Path | None) -> tuple[_Facts | None, Any]:

@@ -1,10 +1,8 @@
 """One estimator from estimators fitted on separate shards."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from varinorm.model.merging import merge_models
 from varinorm.model.model import Model
@@ -12,10 +10,8 @@ from varinorm.model.model import Model
 if TYPE_CHECKING:
     from varinorm.estimators.base import OnlineEstimator
 
-Estimator = TypeVar("Estimator", bound="OnlineEstimator")
 
-
-def merge(models: Iterable[Estimator]) -> Estimator:
+def merge[Estimator: OnlineEstimator](models: Iterable[Estimator]) -> Estimator:
     """Combines fitted estimators, which are left as they were. The result can go on learning.
 
     They must agree in their parameters and columns. Least squares on a full matrix merges exactly,

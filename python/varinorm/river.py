@@ -4,8 +4,6 @@ Features are numbers, text, dates or None, and one that a row lacks is zero.
 Features and classes may appear at any time.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

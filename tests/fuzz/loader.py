@@ -75,7 +75,7 @@ def attempt(name, path, random):
     files.write(path, kind, header, arrays)
     try:
         model = vn.load(path, **({} if name in NEWER else KINDS[name].handed_back))
-    except (ValueError, MemoryError):
+    except ValueError, MemoryError:
         return "refused"
     try:
         model.partial_fit(X, y).predict(X) if name in NEWER else KINDS[name].carry_on(model)

@@ -1,7 +1,5 @@
 """`varinorm compare`: every learner and bound, on the paper's example or on a file of gradients."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import json

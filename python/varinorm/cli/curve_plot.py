@@ -1,7 +1,5 @@
 """The plot of `varinorm inspect --plot`."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`varinorm demo`: real data that scikit-learn ships, learned in one pass with no settings."""
 
-from __future__ import annotations
-
 import argparse
 import time
 import warnings

@@ -1,7 +1,5 @@
 """Which columns of a file a model reads: chosen afresh, or matched with a saved model's."""
 
-from __future__ import annotations
-
 import argparse
 import re
 

@@ -1,7 +1,5 @@
 """The files that a command names: how the data is opened, and where results may go."""
 
-from __future__ import annotations
-
 import argparse
 import codecs
 import math

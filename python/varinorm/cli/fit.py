@@ -1,7 +1,5 @@
 """`varinorm fit`: the options, the progress bar, checkpoints and Ctrl-C."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import itertools

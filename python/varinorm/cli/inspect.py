@@ -1,7 +1,5 @@
 """`varinorm inspect`: what a saved model is, and its coefficients."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from typing import Any

@@ -1,7 +1,5 @@
 """The plot of `varinorm fit --plot`."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib.figure import Figure
 

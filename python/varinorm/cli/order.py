@@ -1,7 +1,5 @@
 """Whether the order of a file's rows has shaped the model that learned them."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Predictions as CSV."""
 
-from __future__ import annotations
-
 import csv
 import io
 import sys

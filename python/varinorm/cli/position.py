@@ -1,8 +1,6 @@
 """Which rows of its data a saved model has learned, so that a later run neither repeats nor skips
 any. A file is known by its first bytes and targets, so it may have grown, or been mended."""
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import asdict, dataclass
 from typing import Any

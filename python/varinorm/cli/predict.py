@@ -1,7 +1,5 @@
 """`varinorm predict`: one line of CSV for each row of the data."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 import threading

@@ -1,7 +1,5 @@
 """After the first pass: the model to save, from the same rows again, and its loss on them."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -76,7 +74,7 @@ class _Rows:
             self._tick(done := done + len(encoded[1]))
 
 
-def _ahead(training: Training, batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+def _ahead(training: Training, batches: Iterator[Batch]) -> Generator[Batch]:
     return read_ahead(batches, training.reader.source.stop)
 
 

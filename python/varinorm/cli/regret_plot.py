@@ -1,7 +1,5 @@
 """The plot of `varinorm compare --plot`."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure

@@ -1,7 +1,5 @@
 """Columns whose numbers are not measurements, judged by the first rows in the file's order."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The progressive loss of a run, beside that of the best constant prediction."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

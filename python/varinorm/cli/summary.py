@@ -1,7 +1,5 @@
 """What `fit` and `inspect` report: gathered as plain values, then put in words."""
 
-from __future__ import annotations
-
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -225,6 +223,8 @@ def aligned(table: Sequence[Sequence[str]]) -> list[str]:
     """The first column to the left, the others to the right."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return [
-        "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        "   ".join(
+            [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]
+        ).rstrip()
         for row in table
     ]

@@ -1,7 +1,5 @@
 """The column to predict: which it is, what task it poses, and its values as the core takes them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -56,7 +54,7 @@ def has_target(target: Column, empty_words: Collection[str]) -> NDArray[np.bool_
         return ~np.isnan(target) & ~np.isin(target, empty_numbers(empty_words))
     marks = {*empty_words, *empty_numbers(empty_words)}
     filled = [not (c is None or isinstance(c, Absent) or c in marks) for c in target.cells]
-    return np.array(filled, bool)[target.codes]
+    return np.asarray(np.array(filled, bool)[target.codes])
 
 
 def choose_task(target: Column, name: str, hurried: bool) -> tuple[str, str]:
@@ -126,7 +124,8 @@ def read_targets(model: Model, target: Column, name: str, guessed: bool) -> Floa
                 "--task classification, or another --target",
             )
         model.grow(model.core.features, new)
-    return np.array([model.labels.index.get(label, 0) for label in labels], float)[coded.codes]
+    indices = np.array([model.labels.index.get(label, 0) for label in labels], float)
+    return np.asarray(indices[coded.codes])
 
 
 def read_weights(column: Column, name: str) -> Floats:

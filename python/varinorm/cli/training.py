@@ -1,7 +1,5 @@
 """A model learns a file once, in the file's order, which gives the progressive loss."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
@@ -107,7 +105,7 @@ class Training:
             with suppress(OSError):
                 piped.close()
 
-    def steps(self) -> Generator[None, None, None]:
+    def steps(self) -> Generator[None]:
         """It also yields while a pipe is idle."""
         pause = Batch(np.empty(0, int), {})
         with closing(

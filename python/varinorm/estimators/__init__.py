@@ -1,7 +1,5 @@
 """The scikit-learn estimators."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from varinorm.estimators.classifier import OnlineClassifier

@@ -1,7 +1,5 @@
 """What the classifier and the regressor share."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from typing import Any, Self

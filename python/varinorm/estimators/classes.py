@@ -1,8 +1,6 @@
 """The classes that an array of labels holds. A row of weight zero brings its class, if it can, but
 is never a reason for an error."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

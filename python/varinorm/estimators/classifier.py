@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -139,7 +137,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         with (model := self._fitted()).lock:
-            return self.classes_[model.classify(later_rows(self, model, X))]
+            return np.asarray(self.classes_[model.classify(later_rows(self, model, X))])
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:

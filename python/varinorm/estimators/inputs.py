@@ -1,7 +1,5 @@
 """Turns what users pass as X into rows that the core reads, without a copy where possible."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

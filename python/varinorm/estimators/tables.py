@@ -1,7 +1,5 @@
 """Which input needs the table encoding, and how a model of plain columns takes it up."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

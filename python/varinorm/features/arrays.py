@@ -1,7 +1,5 @@
 """The forms in which rows travel: columns of numbers, coded columns, and sparse rows."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain

@@ -1,7 +1,5 @@
 """Between Arrow arrays and NumPy, by their buffers: Arrow's own conversions import pandas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The features of each column, put together as rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from varinorm.features.arrays import Floats, Integers, SparseRows

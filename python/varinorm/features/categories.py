@@ -1,8 +1,6 @@
 """The categories of a text column to features. Each gets its feature by its hash, and a frequent
 one also keeps its name."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -87,7 +85,9 @@ class Categories(NamedTuple):
     def _read_cells(self, cells: Coded) -> tuple[Integers, int]:
         column = self.column
         names = [category_of(cell, self.empty_words) for cell in cells.cells]
-        features = np.array(list(map(column.category_feature, cells.cells, names)), np.int32)
+        features = np.array(
+            list(map(column.category_feature, cells.cells, names, strict=True)), np.int32
+        )
         rare = np.flatnonzero(features < 0)
         features[rare] = self.vocabulary.find(category_keys(column, [names[i] for i in rare]))
         absent = np.array([isinstance(cell, Absent) for cell in cells.cells], bool)

@@ -1,7 +1,5 @@
 """What the text of one cell means: a number, a truth value, a word, or nothing."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

@@ -1,7 +1,5 @@
 """What one column of a table is, and how its cells are read."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Dates that do not start with the year. A whole column shows whether the day is first."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from datetime import datetime

@@ -1,8 +1,6 @@
 """One dict at a time, as River gives them. Cells are read as in a table, but a column is not held
 to one kind, since a single row cannot show it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Collection, Mapping

@@ -1,7 +1,5 @@
 """The one interface between a user's columns and a model's features."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass

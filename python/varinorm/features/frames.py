@@ -1,7 +1,5 @@
 """A data frame or array of raw columns, read as the command line reads a file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time

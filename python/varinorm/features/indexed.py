@@ -1,7 +1,5 @@
 """The indices of a LIBSVM file to features."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar

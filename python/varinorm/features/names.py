@@ -1,7 +1,5 @@
 """Finding and listing columns by name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 

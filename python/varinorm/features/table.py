@@ -6,8 +6,6 @@ with its name. Other categories, words and crosses are features by their hashes.
 last, and count as zero in the rows before.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

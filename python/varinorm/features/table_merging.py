@@ -1,7 +1,5 @@
 """One encoding from those of two shards, which may have seen different columns and categories."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

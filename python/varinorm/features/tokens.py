@@ -1,7 +1,5 @@
 """Ids, words and their crosses as hashed keys, and the features that those have."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Large arrays of integers go to the core a block at a time, since it would convert them whole."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The weight that a row has by its class."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from numbers import Real
@@ -46,6 +44,7 @@ def balanced(
     Unless the rows count `at_once`, that is the share up to and including the row.
     """
     after = totals + np.bincount(classes, weights, len(totals))
+    overall: Floats | np.float64
     if at_once:
         own, overall = after[classes], after.sum()
     else:

@@ -1,7 +1,5 @@
 """What each input column adds to the score of an additive model."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

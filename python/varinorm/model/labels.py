@@ -1,7 +1,5 @@
 """Class labels of any type, and the indices that the core knows them by."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """One model from models that learned separate shards."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable
 from typing import Any

@@ -1,8 +1,6 @@
 """A linear model with its labels and features: what the estimators, the command line and the
 River adapter share. It does not import scikit-learn, which takes longer than most fits."""
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref
@@ -211,7 +209,7 @@ class Model:
         assert self.labels is not None
         scores = self.by_class(scores)
         if scores.shape[1] > 1:
-            return scores.argmax(axis=1)  # type: ignore[no-any-return]
+            return scores.argmax(axis=1)
         return ((scores[:, 0] > 0) & (len(self.labels) > 1)).astype(np.intp)
 
     def classify(self, rows: Any) -> NDArray[np.intp]:
@@ -256,4 +254,4 @@ def log_softmax(scores: Floats) -> Floats:
     if scores.shape[1] == 1:
         return -np.logaddexp(0, scores * [1, -1])
     shifted = scores - scores.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

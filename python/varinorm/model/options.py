@@ -1,7 +1,5 @@
 """What a user can choose about a model, and the core that follows from it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

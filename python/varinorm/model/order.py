@@ -1,7 +1,5 @@
 """Whether rows are sorted by their target, which is an accident of storage and not drift."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

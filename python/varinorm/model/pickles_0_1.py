@@ -1,7 +1,5 @@
 """The classes that 0.1.0's pickles know as those of `varinorm._model`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from varinorm.features.encoding import ArrayEncoding

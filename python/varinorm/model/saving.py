@@ -1,7 +1,5 @@
 """A model as the header and arrays of a model file, and back. See docs/file-format.md."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

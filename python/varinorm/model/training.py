@@ -1,7 +1,5 @@
 """The training loop for rows that come in batches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from varinorm.features.arrays import Floats, SparseRows

@@ -1,7 +1,5 @@
 """The paper's learner, for users who bring their own gradients."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any, NamedTuple
 

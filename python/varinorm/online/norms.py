@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from varinorm import _core
 from varinorm._arrays import Array
 from varinorm.online.parts import Part
 
-State: TypeAlias = dict[str, Array]
+type State = dict[str, Array]
 
 
 class PNorm(Part):
@@ -147,7 +146,9 @@ def check(norm: Norm, dim: int, rounds: int = 100, seed: int = 0) -> None:
             raise ValueError(f"{type(norm).__name__} fails in round {turn}: {fault}")
 
     def close(found: ArrayLike, expected: Array) -> bool:
-        return bool(np.linalg.norm(np.subtract(found, expected)) <= 1e-6 * np.linalg.norm(expected))
+        return bool(
+            np.linalg.norm(np.asarray(found, float) - expected) <= 1e-6 * np.linalg.norm(expected)
+        )
 
     for turn in range(rounds):
         x, y, g = random.normal(size=(3, dim))
@@ -167,7 +168,8 @@ def check(norm: Norm, dim: int, rounds: int = 100, seed: int = 0) -> None:
         if rescaled:
             sequence.rescale()
         else:
-            sequence.update(g / max(np.linalg.norm(g), np.sqrt(g @ sequence.solve(g.copy()))))
+            dual_squared = g @ np.asarray(sequence.solve(g.copy()), float)
+            sequence.update(g / max(np.linalg.norm(g), np.sqrt(dual_squared)))
         least = (1 - 1e-9) * np.array(before) / (4 if rescaled else 1)
         require(
             np.all([z @ image(z) for z in (x, g)] >= least),

@@ -45,7 +45,11 @@ class Part:
         return (
             isinstance(other, Part)
             and type(other) is type(self)
-            and all(map(np.array_equal, self._arguments.values(), other._arguments.values()))
+            and all(
+                map(
+                    np.array_equal, self._arguments.values(), other._arguments.values(), strict=True
+                )
+            )
         )
 
     def __hash__(self) -> int:

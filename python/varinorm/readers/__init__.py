@@ -1,7 +1,5 @@
 """Streams the rows of tables and sparse files in bounded memory."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Collection

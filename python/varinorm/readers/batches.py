@@ -1,7 +1,5 @@
 """What every reader gives: batches of rows that remember their place in the file."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager

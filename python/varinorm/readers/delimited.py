@@ -4,8 +4,6 @@ Arrow's streaming reader fixes each column's type from the first block. Here a c
 fit the expected types is parsed again as text, so a late 1.5 or an odd cell costs only time.
 """
 
-from __future__ import annotations
-
 import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator

@@ -1,7 +1,5 @@
 """Finds the table in a text file from its first rows: the delimiter, the header, any title."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import io

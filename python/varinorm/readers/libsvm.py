@@ -1,7 +1,5 @@
 """LIBSVM files, through the core's parser."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import chain

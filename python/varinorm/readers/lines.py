@@ -1,7 +1,5 @@
 """Formats with a record on each line: JSON Lines, and Vowpal Wabbit's text."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
@@ -76,7 +74,7 @@ class JsonLinesReader(_LineReader):
         super().__init__(source, list(names | dict.fromkeys(known if lenient else ())), head, rest)
 
     def _columns(self, lines: list[str], numbers: list[int]) -> dict[str, Column]:
-        records = list(map(_record, lines, numbers))
+        records = list(map(_record, lines, numbers, strict=True))
         names, wanted = set(self.names), {self.names[place] for place in self.wanted.values()}
         for record, number in zip(records, numbers, strict=True):
             if not (self._lenient or record.keys() <= names):

@@ -1,7 +1,5 @@
 """NumPy's .npy files: a matrix, or a vector of records."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Parquet files, through Arrow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote

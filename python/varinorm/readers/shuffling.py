@@ -1,14 +1,11 @@
 """Notices rows that are sorted by their target, and shuffles a stream in bounded memory."""
 
-from __future__ import annotations
-
 import pickle
 import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -17,7 +14,6 @@ from varinorm.model.order import is_sorted
 from varinorm.readers.batches import Batch, regroup
 
 PIECES_IN_A_BATCH = 200
-Item = TypeVar("Item")
 
 
 def looks_sorted(target: Column) -> bool:
@@ -46,10 +42,10 @@ def shuffled(batches: Iterator[Batch], rows: int, seed: int) -> Iterator[Batch]:
         for batch in mixed(chain([first, second], batches)):
             for start in range(0, len(batch), piece_rows):
                 spill.add(batch[start : start + piece_rows])
-        yield from mixed(regroup(map(spill.read, random.permutation(len(spill))), rows))
+        yield from mixed(regroup(map(spill.read, random.permutation(len(spill)).tolist()), rows))
 
 
-class Spill(Generic[Item]):
+class Spill[Item]:
     """Batches in a temporary file. It has no name, so only this process sees it."""
 
     def __init__(self) -> None:

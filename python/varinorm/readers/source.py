@@ -1,7 +1,5 @@
 """The bytes of a file or of standard input, decompressed, in chunks of whole lines."""
 
-from __future__ import annotations
-
 import codecs
 import gzip
 import math

@@ -1,18 +1,14 @@
 """Reading in a second thread, so that the next rows are parsed while these are learned."""
 
-from __future__ import annotations
-
 import queue
 import threading
 from collections.abc import Generator, Iterator
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 FIRST_POLL_SECONDS, POLL_SECONDS = 0.002, 0.05
 PATIENCE_SECONDS = 2.0
 
 
-def read_ahead(items: Iterator[T], stop: threading.Event, *pause: T) -> Generator[T, None, None]:
+def read_ahead[T](items: Iterator[T], stop: threading.Event, *pause: T) -> Generator[T]:
     """All the items, and `pause` now and then while there is none.
 
     Closing this early sets `stop`, at which `items` should soon end."""
@@ -26,7 +22,7 @@ def read_ahead(items: Iterator[T], stop: threading.Event, *pause: T) -> Generato
         raise
 
 
-def read_until(stop: threading.Event, items: Iterator[T], *pause: T) -> Iterator[T]:
+def read_until[T](stop: threading.Event, items: Iterator[T], *pause: T) -> Iterator[T]:
     """The items until `stop`, even if the next never comes, as from an idle pipe."""
     producer = _Producer(items)
     try:
@@ -35,7 +31,7 @@ def read_until(stop: threading.Event, items: Iterator[T], *pause: T) -> Iterator
         producer.abandon()
 
 
-class _Producer(threading.Thread, Generic[T]):
+class _Producer[T](threading.Thread):
     def __init__(self, items: Iterator[T]) -> None:
         super().__init__(daemon=True)
         self._items = items

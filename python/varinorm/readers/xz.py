@@ -1,7 +1,5 @@
 """xz files of several streams. The standard library ends at padding or damage after one."""
 
-from __future__ import annotations
-
 import io
 import lzma
 from typing import IO, Any

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +21,9 @@ from varinorm.storage import format_1
 FORMAT = 2
 _SMALL = 1024  # arrays up to this size share a member, since each member costs 0.1 ms
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Header: TypeAlias = dict[str, Any]
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type PathLike = str | os.PathLike[str]
+type Header = dict[str, Any]
+type Arrays = dict[str, NDArray[Any]]
 
 # The module whose `restore(header, arrays, **handed_back)` rebuilds each kind.
 _RESTORERS = {

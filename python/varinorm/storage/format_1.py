@@ -3,12 +3,12 @@
 A learner's fields are the same in both formats.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 _SAME = [
     "layout",
@@ -148,4 +148,5 @@ def _field(old: Arrays, name: str) -> tuple[NDArray[np.intp], NDArray[np.float64
 def _at(old: Arrays, name: str, columns: NDArray[np.intp], default: float = 1) -> NDArray[Any]:
     used, values = _field(old, name)
     places = np.searchsorted(used, columns)
-    return np.where(np.append(used, -2)[places] == columns, np.append(values, 0)[places], default)
+    found = np.append(used, -2)[places] == columns
+    return np.asarray(np.where(found, np.append(values, 0)[places], default))
