@@ -110,3 +110,57 @@ def test_spectrum(dim, race, report):
             "2d rows, then `eigh`": others["peer block"] / others["block"],
         },
     )
+
+
+@pytest.mark.parametrize("dim", SIZES)
+def test_forgetting_and_sampling(dim, race, report):
+    """The peer keeps a direct factor, with hyhound's updates and BLAS's triangular solves."""
+    rows = unit_rows(int(np.clip(1e8 / dim**2, 240, 4800)) // 240 * 240, dim)
+    blocks, singles = list(rows.reshape(-1, 240, dim)), list(rows)
+    factor, random = vn.linalg.IncrementalCholesky(dim), np.random.default_rng(0)
+    factor.update(rows)
+    lower = np.asfortranarray(np.linalg.cholesky(np.eye(dim) + rows.T @ rows))
+    blas, axes = scipy.linalg.blas, np.eye(dim)
+
+    def slide(row):
+        factor.update(row)
+        factor.downdate(row)
+
+    def peer_slide(row):
+        hyhound.update_cholesky_inplace(lower, row[:, None].copy())
+        hyhound.downdate_cholesky_inplace(lower, row[:, None].copy())
+
+    def peer_decay(turn):
+        np.multiply(lower, 0.999**0.5, out=lower)
+        hyhound.update_cholesky_inplace(lower, (1 - 0.999**dim) ** 0.5 * axes[turn % dim, :, None])
+
+    def peer_leverage(block):
+        whitened = blas.dtrsm(1, lower, block.T, lower=True)
+        return np.einsum("ij,ij->j", whitened, whitened)
+
+    def peer_sample(_):
+        normals = random.standard_normal((240, dim)).T
+        return blas.dtrsm(1, lower, normals, lower=True, trans_a=True, overwrite_b=True)
+
+    calls = {
+        "decay": (lambda _: factor.decay(0.999), peer_decay, range(len(rows))),
+        "update and downdate": (slide, peer_slide, singles),
+        "leverage": (
+            factor.leverage,
+            lambda row: blas.dnrm2(blas.dtrsv(lower, row, lower=True)) ** 2,
+            singles,
+        ),
+        "240 leverages": (factor.leverage, peer_leverage, blocks),
+        "sample": (
+            lambda _: factor.sample(random),
+            lambda _: blas.dtrsv(lower, random.standard_normal(dim), lower=True, trans=True),
+            singles,
+        ),
+        "240 samples": (lambda _: factor.sample(random, 240), peer_sample, blocks),
+    }
+    contenders = {
+        (name, side): each(call[side], call[2]) for name, call in calls.items() for side in (0, 1)
+    }
+    _, seconds = race(lambda: 1, contenders, rounds=3)
+    ratios = {name: seconds[name, 1] / seconds[name, 0] for name in calls}
+    report("forgetting and sampling", {"d": dim, **ratios})

@@ -70,7 +70,7 @@ def race(benchmark):
         benchmark.pedantic(lambda: timed(None, ours), setup=peers_turn, rounds=rounds)
         medians = {name: statistics.median(values) for name, values in seconds.items()}
         own = medians.pop(None)
-        benchmark.extra_info.update({name: peer / own for name, peer in medians.items()})
+        benchmark.extra_info.update({str(name): peer / own for name, peer in medians.items()})
         return own, medians
 
     return run

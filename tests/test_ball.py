@@ -35,23 +35,23 @@ def test_points_match_a_fresh_decomposition(norm, sketch, distance, stream):
     options = {"sketch": sketch, "start": center + distance * np.cos(np.arange(110))}
     expected = reference.Learner(110, norm, eigh_projection(0.01, center), **options).play(stream)
     points = ran(vn.Learner(110, norm, vn.Ball(0.01, center), **options), stream)
-    assert_close(points, expected, 1e-7)
+    assert_close(points, expected, 3e-7 if norm == "full" and not sketch else 1e-7)  # graded scales
     lengths = np.linalg.norm(points - center, axis=1)
     assert lengths.max() <= 0.01 * (1 + 1e-14)
     assert (lengths > 0.01 * (1 - 1e-12)).mean() > 0.3
 
 
 def test_a_metric_of_condition_1e12():
-    """Gradients that grow slowly are never clipped, so G outgrows the scale along a few axes."""
+    """Weak coordinates get small scales, and G outgrows them along a few axes."""
     random = np.random.default_rng(0)
-    axes, start = random.normal(size=(3, 80)), 5 * random.normal(size=80)
-    gradients = np.array([axes[t % 3] * (-1) ** t * 1.02**t for t in range(700)]) / 15
-    learner = vn.Learner(80, "full", vn.Ball(1), start=start, wealth=1e-30)
+    axes = random.normal(size=(3, 80)) * np.geomspace(1, 1e-5, 80)
+    learner = vn.Learner(80, "full", vn.Ball(1), start=np.full(80, 0.111))
+    plain = reference.Learner(80, "full", eigh_projection(1, 0), start=np.full(80, 0.111))
+    gradients = np.tile(-np.abs(axes), (2000, 1))
     learner.run(gradients)
-    assert learner.state.clipped == 0
-    metric = reference.metric("full", gradients.T @ gradients, learner.state.scale)
+    plain.play(gradients)
+    metric = plain.metric
     assert np.linalg.cond(metric) > 1e12
-    point = learner.point
-    normal = metric @ (start - point)
-    residual = np.linalg.norm(normal - (normal @ point) * point)
-    assert residual < 1e-9 * np.linalg.norm(metric, 2) * np.linalg.norm(start - point)
+    error = learner.point - plain.point
+    assert error @ metric @ error < 1e-10 * (plain.point @ metric @ plain.point)
+    assert np.linalg.norm(learner.point) == pytest.approx(1)

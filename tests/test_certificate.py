@@ -74,9 +74,8 @@ def test_one_sided_stream_stays_finite_and_turns(kind):
     learner = vn.Learner(DIM, **kind)
     assert np.isfinite(learner.run(np.tile(gradient, (100_000, 1)))).all()
     assert_certified(learner, gradient, random)
-    assert learner.state.wealth > 1e29 * learner.state.scale
-    learner.run(np.tile(-gradient, (10, 1)))
+    assert learner.state.wealth > 1e24 * np.min(learner.state.scale)
+    assert learner.run(np.tile(-gradient, (10, 1))).min() < 0
     assert_certified(learner, gradient, random)
-    assert learner.point @ gradient > 0
     assert np.isfinite(learner.run(np.tile(-gradient, (100_000, 1)))).all()
     assert_certified(learner, -gradient, random)

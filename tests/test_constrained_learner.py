@@ -49,7 +49,7 @@ def test_follows_the_reference_through_changes_of_scale(kind, norm, reduction):
     case, gradients = sets.make(kind, 6, random, size=0.1), 40 * drifting(random, 70, 6)
     gradients[0] /= 50
     gradients[30] *= 20
-    options = {"start": 0.05 * random.normal(size=6), "reduction": reduction}
+    options = {"start": 0.05 * random.normal(size=6), "reduction": reduction, "wealth": 1}
     learner = vn.Learner(6, norm, case.domain, **options)
     plain = reference.Learner(6, norm, case.project, **options)
     expected = plain.play(gradients)

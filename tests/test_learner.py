@@ -25,9 +25,12 @@ def test_golden_points(norm, bettor, play):
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize("bettor", ["ons", "ftrl"])
 @pytest.mark.parametrize("dim", [1, 2, 9, 40, 90])
-def test_unknown_scale_and_start_match_the_reference(norm, bettor, dim):
+@pytest.mark.parametrize("wealth", [3.0, None])
+def test_unknown_scale_and_start_match_the_reference(norm, bettor, dim, wealth):
     gradients, u = wild(260, dim), np.linspace(-1, 2, dim)
-    options = {"start": np.linspace(1, 2, dim) / 100, "wealth": 3.0, "bettor": bettor}
+    gradients[:150, 1::4] = 0
+    gradients[200:] = 0.01 * (gradients[200:] + 0.2)
+    options = {"start": np.linspace(1, 2, dim) / 100, "wealth": wealth, "bettor": bettor}
     plain, learner = reference.Learner(dim, norm, **options), vn.Learner(dim, norm, **options)
     points = plain.play(gradients)
 
@@ -38,8 +41,9 @@ def test_unknown_scale_and_start_match_the_reference(norm, bettor, dim):
     assert learner.rounds == 260
     assert learner.regret(u) == pytest.approx((gradients * (points - u)).sum(), rel=1e-8)
     assert learner.regret_bound(u) == pytest.approx(plain.regret_bound(u), rel=1e-8)
+    assert_close(learner.estimate, plain.estimate, 1e-8)
     expected = (plain.bettor.wealth, plain.bettor.fraction, plain.scale, plain.dual_sum, 0)
-    assert learner.state[:5] == pytest.approx(expected, rel=1e-7)
+    np.testing.assert_allclose(np.hstack(learner.state[:5]), np.hstack(expected), rtol=1e-7)
     assert (learner.state.clipped, learner.state.restarts) == (plain.clipped, plain.restarts)
     assert plain.clipped > 0
 
@@ -112,9 +116,9 @@ def test_wide_dense_rows_are_learned_as_sparse_ones(norm):
 
 def test_combined_plays_the_sum_of_its_parts():
     gradients, start, u = wild(500, 6), np.full(6, 0.1), np.arange(6.0)
-    parts = [reference.Learner(6, norm, wealth=1 / 3) for norm in ("euclidean", "full", "adagrad")]
+    parts = [reference.Learner(6, norm, wealth=1) for norm in ("euclidean", "full", "adagrad")]
     points = start + sum(part.play(gradients) for part in parts)
-    learner = vn.Learner(6, "combined", start=start)
+    learner = vn.Learner(6, "combined", start=start, wealth=3)
     assert_close(ran(learner, gradients), points, 1e-8)
     assert learner.regret(u) == pytest.approx((gradients * (points - u)).sum(), rel=1e-8)
     at_start = [part.regret_bound(np.zeros(6)) for part in parts]
@@ -135,10 +139,10 @@ def test_arrays_belong_to_the_caller():
 
 
 @pytest.mark.parametrize("norm", [*NORMS, "combined"])
-def test_average_solves_a_stochastic_problem(norm):
+def test_the_estimate_solves_a_stochastic_problem(norm):
     random = np.random.default_rng(0)
     target, learner = np.array([3.0, -20.0, 0.5]), vn.Learner(3, norm)
     point = learner.point
     for noise in random.normal(size=(6000, 3)):
         point = learner.step(np.sign(point - target - noise))
-    np.testing.assert_allclose(learner.average, target, atol=0.6)
+    np.testing.assert_allclose(learner.estimate, target, atol=0.3)

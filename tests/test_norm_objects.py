@@ -59,7 +59,8 @@ class PlainP(vn.Norm):
 def test_a_norm_in_python_plays_as_the_built_in_one(domain):
     gradients = 7 * drifting(np.random.default_rng(0), 80, 5)
     gradients[40] *= 30
-    own, built_in = vn.Learner(5, Full(), domain), vn.Learner(5, "full", domain)
+    # A sketch of full rank is exact, and shares one scale as a norm object does.
+    own, built_in = vn.Learner(5, Full(), domain), vn.Learner(5, "full", domain, sketch=5)
     assert_allclose(points_of(own, gradients), points_of(built_in, gradients), atol=1e-9)
     assert own.state.clipped > 0
     assert own.regret_bound(own.point) == pytest.approx(built_in.regret_bound(own.point))

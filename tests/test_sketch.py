@@ -27,8 +27,11 @@ def test_matches_the_reference(norm, play, dim, sketch):
 @pytest.mark.parametrize("norm", ["full", "adagrad"])
 def test_exact_within_its_rank(norm):
     gradients = wild(3000, 5) @ noisy(5, 60)
-    sketched = vn.Learner(60, norm, sketch=5)
-    assert_close(ran(sketched, gradients), ran(vn.Learner(60, norm), gradients), 1e-8)
+    longest = np.linalg.norm(gradients, axis=1).max()
+    sketched = vn.Learner(60, norm, sketch=5, lipschitz=longest)
+    assert_close(
+        ran(sketched, gradients), ran(vn.Learner(60, norm, lipschitz=longest), gradients), 1e-8
+    )
     assert sketched.state.dropped == 0
     sketched.run(noisy(20, 60))
     assert sketched.state.dropped > 0

@@ -60,15 +60,15 @@ PythonRows::PythonRows(py::handle source, const char* name, Shape shape) : value
 
 void PythonRows::view_dense(py::handle source, const char* name, Shape shape) {
   values_ = real_array(source, name);
-  const bool is_vector = values_.ndim() == 1;
-  if (is_vector ? shape == kMatrix : values_.ndim() != 2 || shape == kVector) {
+  is_vector_ = values_.ndim() == 1;
+  if (is_vector_ ? shape == kMatrix : values_.ndim() != 2 || shape == kVector) {
     const char* wanted[] = {"1-D", "2-D (rows by columns)", "1-D or 2-D"};
     throw py::value_error(
         message(name, " must be ", wanted[shape], ", got shape ", shape_of(values_)));
   }
   const Index size = values_.itemsize(), last = values_.ndim() - 1;
   const auto view = [&](auto* data) {
-    rows_.emplace(data, is_vector ? 1 : values_.shape()[0], values_.shape()[last],
+    rows_.emplace(data, is_vector_ ? 1 : values_.shape()[0], values_.shape()[last],
                   values_.strides()[0] / size, values_.strides()[last] / size);
   };
   if (size == sizeof(double)) {
@@ -84,10 +84,10 @@ void PythonRows::view_sparse(py::handle source, const char* name, Shape shape) {
   const py::object csr =
       is_csr ? py::reinterpret_borrow<py::object>(source) : source.attr("tocsr")();
   const py::tuple extent = csr.attr("shape");
-  const bool is_vector = extent.size() == 1;
-  const Index count = is_vector ? 1 : extent[0].cast<Index>();
+  is_vector_ = extent.size() == 1;
+  const Index count = is_vector_ ? 1 : extent[0].cast<Index>();
   const auto width = extent[extent.size() - 1].cast<Index>();
-  if (shape == kVector ? count != 1 : shape == kMatrix && is_vector) {
+  if (shape == kVector ? count != 1 : shape == kMatrix && is_vector_) {
     throw py::value_error(message(name, " must be ", shape == kVector ? "one row" : "2-D",
                                   ", got shape ", shape_of(csr)));
   }

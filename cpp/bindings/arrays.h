@@ -31,6 +31,8 @@ class PythonRows {
   const Rows& operator*() const { return *rows_; }
   const Rows* operator->() const { return &*rows_; }
 
+  bool is_vector() const { return is_vector_; }  // whether it came with one dimension
+
   // The numbers stored: a measure of the work to read them.
   double entries() const { return entries_; }
 
@@ -44,6 +46,7 @@ class PythonRows {
   py::array values_;
   std::optional<Rows> rows_;
   double entries_ = 0;
+  bool is_vector_ = false;
   std::vector<double> tidy_values_;
   std::vector<std::int32_t> columns_;
   std::vector<std::int64_t> starts_;

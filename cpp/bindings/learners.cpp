@@ -50,9 +50,9 @@ Array run(GuardedLearner& self, py::handle gradients, py::handle points) {
 
 std::unique_ptr<GuardedCertified> make_certified(Index dimension, py::handle norm,
                                                  const Domain* domain,
-                                                 std::optional<double> lipschitz, double wealth,
-                                                 py::handle start, Index sketch,
-                                                 const std::string& bettor,
+                                                 std::optional<double> lipschitz,
+                                                 std::optional<double> wealth, py::handle start,
+                                                 Index sketch, const std::string& bettor,
                                                  const std::string& reduction) {
   LearnerOptions options{
       lipschitz, wealth, {}, betting_rule_named(bettor), reduction_named(reduction)};
@@ -73,8 +73,11 @@ std::unique_ptr<GuardedCertified> make_certified(Index dimension, py::handle nor
 py::list states(GuardedCertified& self) {
   py::list tuples;
   for (const auto& state : self.guard.run([&] { return self.certified().states(); })) {
-    tuples.append(py::make_tuple(state.wealth, state.fraction, state.scale, state.dual_sum,
-                                 state.dropped, state.clipped, state.restarts));
+    const py::object scale = state.scale.size() == 0 ? py::object(py::none())
+                             : state.shares_scale    ? py::cast(state.scale[0])
+                                                     : py::object(to_array(state.scale));
+    tuples.append(py::make_tuple(state.wealth, state.fraction, scale, state.dual_sum, state.dropped,
+                                 state.clipped, state.restarts));
   }
   return tuples;
 }
@@ -118,7 +121,13 @@ void register_learners(py::module_& module) {
           [](GuardedCertified& self) {
             return to_array(self.guard.run([&] { return self.certified().average(); }));
           },
-          "The mean of the points played, for stochastic optimisation.")
+          "The plain mean of the points played.")
+      .def_property_readonly(
+          "estimate",
+          [](GuardedCertified& self) {
+            return to_array(self.guard.run([&] { return self.certified().estimate(); }));
+          },
+          "The answer for stochastic optimisation: a mean that favours the recent points.")
       .def(
           "regret_bound",
           [](GuardedCertified& self, py::handle u) {

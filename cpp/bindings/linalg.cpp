@@ -4,8 +4,8 @@
 #include "varinorm/kernels/eigh_update.h"
 #include "varinorm/kernels/product.h"
 #include "varinorm/learners/online_learner.h"
+#include "varinorm/stores/ridged_factor.h"
 #include "varinorm/stores/spectral_store.h"
-#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm::bindings {
 namespace {
@@ -64,17 +64,21 @@ struct Incremental {
     return 3 * std::pow(static_cast<double>(store.dimension()), 2) * static_cast<double>(rows);
   }
 
+  void check_rows(const Rows& rows) const {
+    if (rows.width() != store.dimension()) {
+      throw std::invalid_argument(
+          message("rows has ", rows.width(), " columns, but the dimension is ", store.dimension()));
+    }
+    for (Index t = 0; t < rows.count(); ++t) {
+      if (rows.checked_length(t, "rows") <= 1e75 * std::sqrt(ridge)) continue;
+      throw std::invalid_argument(message("row ", t, " is longer than 1e75 * sqrt(ridge)"));
+    }
+  }
+
   void update(py::handle source) {
     const PythonRows rows(source, "rows", PythonRows::kEither);
-    if (rows->width() != store.dimension()) {
-      throw py::value_error(message("rows has ", rows->width(), " columns, but the dimension is ",
-                                    store.dimension()));
-    }
     guard.run(flops(rows->count()), [&](const InterruptCheck& check) {
-      for (Index t = 0; t < rows->count(); ++t) {
-        if (rows->checked_length(t, "rows") <= 1e75 * std::sqrt(ridge)) continue;
-        throw std::invalid_argument(message("row ", t, " is longer than 1e75 * sqrt(ridge)"));
-      }
+      check_rows(*rows);
       for (Index done = 0; done < rows->count();) {
         if (check && done > 0) check();
         const Index taken = store.append(rows->slice(done, rows->count() - done));
@@ -113,9 +117,8 @@ struct Incremental {
   Guard guard;
 };
 
-template <class Store>
-py::class_<Incremental<Store>> bind_incremental(py::module_& module, const char* name) {
-  using Self = Incremental<Store>;
+template <class Self>
+py::class_<Self> bind_incremental(py::module_& module, const char* name) {
   return py::class_<Self>(module, name, py::module_local())
       .def("update", &Self::update, py::arg("rows"),
            "G += g g' for one row g, or for each of many.")
@@ -123,25 +126,66 @@ py::class_<Incremental<Store>> bind_incremental(py::module_& module, const char*
       .def_readonly("ridge", &Self::ridge)
       .def_property_readonly(
           "rows", [](Self& self) { return self.guard.run([&] { return self.count; }); },
-          "The number of rows added.")
+          "The number of rows added, less those taken out.")
       .def("_export", [](Self& self) { return self.guard.export_state(self); })
       .def("_import",
            [](Self& self, const py::dict& arrays) { self.guard.import_state(self, arrays); });
 }
 
 void bind_cholesky(py::module_& module) {
-  using Self = Incremental<TriangularStore>;
-  bind_incremental<TriangularStore>(module, "IncrementalCholesky")
+  using Self = Incremental<RidgedFactor>;
+  bind_incremental<Self>(module, "IncrementalCholesky")
+      .def(
+          "decay",
+          [](Self& self, double rate) {
+            self.guard.run(self.flops(1), [&](const InterruptCheck&) { self.store.decay(rate); });
+          },
+          py::arg("rate"),
+          "Multiply the matrix by `rate`, and restore the ridge of one coordinate, each in turn.")
+      .def(
+          "downdate",
+          [](Self& self, py::handle source) {
+            const PythonRows rows(source, "rows", PythonRows::kEither);
+            self.guard.run(self.flops(rows->count()), [&](const InterruptCheck& check) {
+              self.check_rows(*rows);
+              self.store.downdate(*rows, check);
+              self.count = std::max<Index>(self.count - rows->count(), 0);
+            });
+          },
+          py::arg("rows"), "G -= g g' for each row, or for none if that would lose definiteness.")
+      .def(
+          "leverage",
+          [](Self& self, py::handle source) {
+            const PythonRows rows(source, "rows", PythonRows::kEither);
+            Vector values(rows->count());
+            self.guard.run(self.flops(rows->count()), [&](const InterruptCheck&) {
+              self.check_rows(*rows);
+              self.store.factor().leverages(*rows, values);
+            });
+            return rows.is_vector() ? py::cast(values[0]) : py::object(to_array(values));
+          },
+          py::arg("rows"), "g' (ridge * I + G)^-1 g for one row g, or for each of many.")
+      .def("_colour",
+           [](Self& self, Array& normals) {
+             const Index width = normals.shape(normals.ndim() - 1);
+             Eigen::Map<Matrix> rows(normals.mutable_data(), normals.size() / width, width);
+             self.guard.run(self.flops(rows.rows()), [&](const InterruptCheck&) {
+               if (width != self.store.dimension()) throw std::invalid_argument("dim has changed");
+               self.store.factor().colour(rows);
+             });
+           })
       .def(py::init<Index, double>(), py::arg("dim"), py::arg("ridge") = 1.0)
       .def(
           "solve",
           [](Self& self, py::handle b) {
-            return self.apply(b, [&](Matrix& rows) { self.store.solve_rows(rows); });
+            return self.apply(b, [&](Matrix& rows) { self.store.factor().solve_rows(rows); });
           },
           py::arg("b"), "(ridge * I + G)^-1 b, for a vector or the columns of a matrix.")
       .def(
           "logdet",
-          [](Self& self) { return self.guard.run([&] { return self.store.log_determinant(); }); },
+          [](Self& self) {
+            return self.guard.run([&] { return self.store.factor().log_determinant(); });
+          },
           "ln det(ridge * I + G).")
       .def(
           "grow",
@@ -151,7 +195,7 @@ void bind_cholesky(py::module_& module) {
                 throw std::invalid_argument(
                     message("dim must be at least ", self.store.dimension(), ", got ", dimension));
               }
-              self.store.grow(dimension, self.ridge);
+              self.store.grow(dimension);
             });
           },
           py::arg("dim"), "Add coordinates at the end, which were 0 in all the rows so far.");
@@ -159,7 +203,7 @@ void bind_cholesky(py::module_& module) {
 
 void bind_eigh(py::module_& module) {
   using Self = Incremental<SpectralStore>;
-  bind_incremental<SpectralStore>(module, "IncrementalEigh")
+  bind_incremental<Self>(module, "IncrementalEigh")
       .def(py::init([](Index dimension, double ridge) {
              return std::make_unique<Self>(dimension, ridge, Power::kInverseRoot);
            }),

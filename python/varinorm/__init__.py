@@ -9,6 +9,7 @@ from varinorm.domains import Ball, Box, ConvexSet, Domain, L1Ball, Polytope, Sim
 from varinorm.norms import Norm, PNorm
 from varinorm.online.bettor import CoinBettor
 from varinorm.online.learner import Learner, LearnerState
+from varinorm.online.minimize import minimize
 from varinorm.storage import pickles_0_1
 from varinorm.storage.files import load
 
@@ -40,6 +41,7 @@ __all__ = [
     "linalg",
     "load",
     "merge",
+    "minimize",
     "norms",
     "num_threads",
     "set_num_threads",

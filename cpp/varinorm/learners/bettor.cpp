@@ -12,10 +12,15 @@ BettingRule betting_rule_named(const std::string& name) {
   throw std::invalid_argument(message("bettor must be 'ons' or 'ftrl', got '", name, "'"));
 }
 
-void Bettor::double_unit() {
-  wealth_ = (wealth_ + endowment_) / 2;
-  removed_ /= 2;
+void Bettor::double_endowment() {
+  wealth_ += endowment_;
+  endowment_ *= 2;
   unit_growth_ *= 2;
+}
+
+void Bettor::double_unit() {
+  double_endowment();
+  for (double* amount : {&wealth_, &endowment_, &removed_}) *amount /= 2;
 }
 
 double Bettor::regret_bound(double comparator) const {

@@ -46,6 +46,7 @@ class Bettor {
   bool must_restart() const { return must_restart_; }
   void reset() { *this = Bettor(rule_, endowment_); }
 
+  void double_endowment();
   // The unit of wealth doubles, and the endowment is topped up to match.
   void double_unit();
 

@@ -12,15 +12,22 @@ namespace varinorm {
 
 struct LearnerOptions {
   std::optional<double> lipschitz;
-  double wealth = 1;
-  Vector start;  // empty for the origin
+  std::optional<double> wealth;  // in units of `lipschitz`, or of the first gradient's length
+  Vector start;                  // empty for the origin
   BettingRule bettor = BettingRule::kOns;
   Reduction reduction = Reduction::kTight;
+  bool shares_scale = false;  // among the coordinates, even where the norm could give each its own
+
+  // An unknown scale leaves the size of the answer unknown too. Too little wealth costs only a
+  // logarithm, while too much can overflow an exponential loss.
+  static constexpr double kSmallWealth = 1e-5;
+  double endowment() const { return wealth.value_or(lipschitz ? 1 : kSmallWealth); }
 };
 
 struct LearnerState {
   double wealth, fraction;
-  std::optional<double> scale;  // none before the first non-zero gradient
+  Vector scale;  // shared, or one for each coordinate; none before the first non-zero gradient
+  bool shares_scale;
   double dual_sum, dropped;
   Index clipped, restarts;
 };
@@ -31,6 +38,8 @@ class CertifiedLearner : public OnlineLearner {
 
   // The mean of the points played; the first point before any round.
   virtual Vector average() = 0;
+  // Likewise, but favouring the recent ones.
+  virtual Vector estimate() = 0;
   virtual double regret_bound(const VectorView& u) const = 0;
 
   // One for each learner inside.

@@ -10,7 +10,7 @@ CombinedLearner::CombinedLearner(std::vector<std::unique_ptr<Norm>> norms,
       longest_(options.lipschitz.value_or(CertifiedLearner::longest_gradient())) {
   LearnerOptions share = options;
   share.start = origin_;
-  share.wealth /= static_cast<double>(norms.size());
+  share.wealth = options.endowment() / static_cast<double>(norms.size());
   for (auto& norm : norms) {
     parts_.push_back(std::make_unique<Learner>(std::move(norm), nullptr, share));
   }
@@ -18,7 +18,7 @@ CombinedLearner::CombinedLearner(std::vector<std::unique_ptr<Norm>> norms,
 
 void CombinedLearner::point(VectorSpan out) {
   out = start_;
-  for (const auto& part : parts_) out += part->multiplier() * part->leader();
+  for (const auto& part : parts_) out += part->start() + part->multiplier() * part->leader();
 }
 
 void CombinedLearner::play(const Rows& gradients, double* losses, double* points) {
@@ -42,6 +42,12 @@ void CombinedLearner::play(const Rows& gradients, double* losses, double* points
 Vector CombinedLearner::average() {
   Vector sum = start_;
   for (const auto& part : parts_) sum += part->average();
+  return sum;
+}
+
+Vector CombinedLearner::estimate() {
+  Vector sum = start_;
+  for (const auto& part : parts_) sum += part->estimate();
   return sum;
 }
 

@@ -15,6 +15,7 @@ class CombinedLearner final : public CertifiedLearner {
 
   void point(VectorSpan out) override;
   Vector average() override;
+  Vector estimate() override;
   double regret(const VectorView& u) const override;
   double regret_bound(const VectorView& u) const override;
   std::vector<LearnerState> states() const override;

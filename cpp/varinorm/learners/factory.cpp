@@ -21,9 +21,9 @@ void check_options(Index dimension, const LearnerOptions& options) {
     throw std::invalid_argument(
         message("lipschitz must be positive, from 1e-300 to 1e300, got ", *options.lipschitz));
   }
-  if (!(options.wealth >= 1e-100 && options.wealth <= 1e100)) {
+  if (!(options.endowment() >= 1e-100 && options.endowment() <= 1e100)) {
     throw std::invalid_argument(
-        message("wealth must be positive, from 1e-100 to 1e100, got ", options.wealth));
+        message("wealth must be positive, from 1e-100 to 1e100, got ", options.endowment()));
   }
   if (options.start.size() > 0) check_vector(options.start, dimension, "start");
 }

@@ -30,19 +30,20 @@ class GradientScale {
 
   void double_unit() { unit_ *= 2; }
 
-  // A wild first gradient would freeze the learner, so the unit is checked once against the median
-  // of the first lengths. Returns the unit to start again with, if this one is too far off.
-  std::optional<double> observe(double length) {
+  // A wild first gradient would freeze the learner, so the length that it expects, in units, is
+  // checked once against the median of the first lengths. Returns the unit to start again with, if
+  // this one is too far off.
+  std::optional<double> observe(double length, double expected, double tolerance) {
     if (!sampling() || length == 0) return std::nullopt;
     lengths_[seen_++] = length;
     if (sampling()) return std::nullopt;
     std::sort(lengths_.begin(), lengths_.end());
-    const double median = bounded(lengths_[kSample / 2]);
-    if (unit_ >= median / 4 && unit_ <= 4 * median) return std::nullopt;
+    const double median = bounded(lengths_[kSample / 2] / expected);
+    if (unit_ >= median / tolerance && unit_ <= tolerance * median) return std::nullopt;
     return median;
   }
 
-  void replace(double unit) { unit_ = unit; }
+  void replace(double unit) { unit_ = bounded(unit); }
 
   void transfer(const Archive& archive) {
     archive.field("unit", unit_);

@@ -11,6 +11,10 @@ namespace {
 // In units of h. A longer gradient is cut to this first, so that its square is finite.
 constexpr double kLongest = 1e100;
 
+// Gradients that grow slowly along one line are never too long, yet would leave the matrix singular
+// to rounding. So a shared scale doubles when it is this far behind.
+constexpr double kSharedCeiling = 1024;
+
 bool too_long(const Outlook& outlook) { return outlook.dual_squared > kLengthSlack * kLengthSlack; }
 
 }  // namespace
@@ -25,10 +29,17 @@ Learner::Learner(std::unique_ptr<Norm> norm, std::unique_ptr<Domain> domain,
       start_(options.start.size() ? options.start : Vector::Zero(dimension())),
       has_start_(!start_.isZero(0)),
       scale_(options.lipschitz),
-      stake_(options.bettor, options.wealth, norm_->sigma()),
+      ceiling_(kSharedCeiling),
+      rule_(options.bettor),
+      wealth_given_(options.wealth.has_value()),
+      seeks_wealth_(!options.lipschitz && options.endowment() <= LearnerOptions::kSmallWealth),
+      endowment_(options.endowment()),
+      stake_(rule_, endowment_, norm_->sigma()),
       corrections_(Vector::Zero(domain_ ? dimension() : 0)),
       exact_gradient_sum_(Vector::Zero(dimension())),
-      offset_sum_(Vector::Zero(dimension())) {
+      means_(dimension()) {
+  if (!options.lipschitz && !options.shares_scale && norm_->takes_scales())
+    coordinate_scales_.emplace(*norm_, domain_ != nullptr);
   projection_.point.setZero(corrections_.size());
   projection_.normal.setZero(corrections_.size());
 }
@@ -67,39 +78,46 @@ void Learner::point(VectorSpan out) {
 void Learner::play(const Rows& gradients, double* losses, double* points) {
   const double length = losses[0];
   if (domain_) projection();  // it may fail, so it comes before any change
-  scale_.propose(length);
+  if (!scale_.known() && length > 0) adopt_first_scale(gradients, length);
+  const double h = scale_.unit();
+  if (coordinate_scales_ && coordinate_scales_->has_new(gradients, 0)) {
+    coordinate_scales_->set_new(gradients, h);
+    if (domain_) domain_->metric_replaced();
+  }
 
   // The learner sees g / unit, and the unit exceeds h only for a gradient that must be shortened.
-  const double h = scale_.unit();
   double unit = std::max(h, length / kLongest);
-  Index offered = 1;
-  if (!domain_ && !scale_.sampling() && unit == h) {
-    const Index most = std::min(gradients.count(), norm_->block_size());
-    while (offered < most && losses[offered] / kLongest <= h) ++offered;
-  }
-  auto outlooks = norm_->preview(gradients.slice(0, offered), 1 / unit);
+  auto outlooks = norm_->preview(gradients.slice(0, rows_to_offer(gradients, losses)), 1 / unit);
   if (too_long(outlooks[0])) {
     unit *= std::sqrt(outlooks[0].dual_squared);
     outlooks = norm_->preview(gradients.slice(0, 1), 1 / unit);
   }
 
-  rounds_ += domain_ ? play_constrained(outlooks[0], gradients, unit, losses, points)
-                     : play_free(outlooks, gradients, unit, losses, points);
-
+  const Index played = domain_ ? play_constrained(outlooks[0], gradients, unit, losses, points)
+                               : play_free(outlooks, gradients, unit, losses, points);
+  rounds_ += played;
+  calm_rounds_ = unit > h ? 0 : calm_rounds_ + played;
   if (unit > h) {
     ++clipped_;
     gradients.add_to(0, 1 - h / unit, exact_gradient_sum_);
   }
-  if (unit > h && !scale_.fixed()) {
-    norm_->double_unit();
-    stake_.double_unit();
-    scale_.double_unit();
-    corrections_ /= 2;
-    if (domain_) domain_->metric_replaced();
+  if (!scale_.fixed() && (unit > h || length / h > ceiling_)) raise_scale(gradients, length);
+  restart_if_due(length);
+  if (rounds_ >= means_.window_end()) close_window();
+}
+
+// A block ends before any row that changes the scales, and is wasted from a row that is too long.
+Index Learner::rows_to_offer(const Rows& gradients, const double* lengths) const {
+  const auto ordinary = [&](Index t) { return lengths[t] / scale_.unit() <= ceiling_; };
+  if (domain_ || scale_.sampling() || !ordinary(0)) return 1;
+  const Index most = std::min({gradients.count(), norm_->block_size(),
+                               means_.window_end() - rounds_, clipped_ ? calm_rounds_ : rounds_});
+  Index offered = 1;
+  while (offered < most && ordinary(offered) &&
+         !(coordinate_scales_ && coordinate_scales_->has_new(gradients, offered))) {
+    ++offered;
   }
-  const std::optional<double> better_unit = scale_.observe(length);
-  if (better_unit || stake_.must_restart()) restart();
-  if (better_unit) scale_.replace(*better_unit);
+  return offered;
 }
 
 Index Learner::play_free(std::span<const Outlook> outlooks, const Rows& gradients, double unit,
@@ -110,11 +128,13 @@ Index Learner::play_free(std::span<const Outlook> outlooks, const Rows& gradient
   do {
     multipliers_[count] = stake.multiplier(outlooks[count].theta_dual_squared);
     stake.settle(outlooks[count]);
-  } while (++count < std::ssize(outlooks) && !too_long(outlooks[count]) && !stake.must_restart());
+  } while (++count < std::ssize(outlooks) && !too_long(outlooks[count]) && !stake.must_restart() &&
+           !outgrown(stake, rounds_ + count));
   norm_->commit(multipliers_.head(count), points);
   stake_ = stake;
 
   for (Index t = 0; t < count; ++t) {
+    drop_watch_.add(losses[t] / unit);
     losses[t] = multipliers_[t] * outlooks[t].alignment * unit;
     book_loss(multipliers_[t] * outlooks[t].alignment, unit);
     if (has_start_) losses[t] += gradients.dot(t, start_);
@@ -138,9 +158,10 @@ Index Learner::play_constrained(Outlook outlook, const Rows& gradients, double u
   stake_.settle(outlook);
 
   const Vector& played = projection_.point;
+  drop_watch_.add(*loss / unit);
   *loss = gradients.dot(0, played);
   book_loss(gradient_.dot(played - start_), unit);
-  offset_sum_ += played - start_;
+  means_.add(played - start_);
   if (point) Eigen::Map<Vector>(point, dimension()) = played;
   projected_ = false;
   domain_->metric_learned(gradient_);
@@ -157,21 +178,18 @@ Vector Learner::covered_gradient_sum() const {
   return scale_.unit() * (domain_ ? norm_->theta() - corrections_ : norm_->theta());
 }
 
-void Learner::restart() {
-  ++restarts_;
-  exact_loss_ += std::exchange(covered_loss_, 0);
-  exact_gradient_sum_ += covered_gradient_sum();
-  offset_sum_ += norm_->leader_sum();
-  corrections_.setZero();
-  stake_.reset();
-  norm_->reset();
-  if (domain_) domain_->metric_replaced();
+Vector Learner::average() {
+  return rounds_ > 0 ? Vector(start_ + means_.plain(norm_->leader_sum(), rounds_)) : estimate();
 }
 
-Vector Learner::average() {
-  if (rounds_ > 0) {
-    return start_ + (offset_sum_ + norm_->leader_sum()) / static_cast<double>(rounds_);
-  }
+Vector Learner::recent_offset() const {
+  Vector offset = means_.recent(norm_->leader_sum(), rounds_);
+  if (coordinate_scales_) coordinate_scales_->discount(offset);
+  return offset;
+}
+
+Vector Learner::estimate() {
+  if (rounds_ > 0) return start_ + recent_offset();
   Vector first(dimension());
   point(first);
   return first;
@@ -200,7 +218,10 @@ std::vector<LearnerState> Learner::states() const {
   const double h = scale_.unit();
   return {{.wealth = stake_.bettor().wealth() * h,
            .fraction = stake_.bettor().fraction(),
-           .scale = scale_.known() ? std::optional(h) : std::nullopt,
+           .scale = !scale_.known()      ? Vector()
+                    : coordinate_scales_ ? coordinate_scales_->in_units_of_gradients(h)
+                                         : Vector::Constant(1, h),
+           .shares_scale = !coordinate_scales_,
            .dual_sum = stake_.dual_sum(),
            .dropped = norm_->dropped() * h * h,
            .clipped = clipped_,
@@ -209,13 +230,34 @@ std::vector<LearnerState> Learner::states() const {
 
 void Learner::transfer(const Archive& archive) {
   CertifiedLearner::transfer(archive);
+  bool shares_scale = !coordinate_scales_;
+  archive.field("shares_scale", shares_scale);
+  archive.require(shares_scale || coordinate_scales_, "shares_scale");
+  if (shares_scale && coordinate_scales_) {
+    coordinate_scales_.reset();
+    norm_->reset(Vector());
+  }
   norm_->transfer(archive.section("norm"));
   scale_.transfer(archive.section("scale"));
+  if (coordinate_scales_) {
+    coordinate_scales_->transfer(archive.section("scales"));
+    archive.field("ceiling", ceiling_);
+  }
+  archive.field("calm_rounds", calm_rounds_);
+  drop_watch_.transfer(archive.section("drop"));
+  archive.field("moved", moved_);
+  if (moved_) {
+    archive.field("present_start", start_);
+    has_start_ = !start_.isZero(0);
+  }
+  archive.field("began", began_, rounds_);
+  archive.field("stake_share", stake_share_);
+  if (archive.loading()) stake_ = Stake(rule_, stake_share_ * endowment_, norm_->sigma());
   stake_.transfer(archive.section("stake"));
   archive.field("covered_loss", covered_loss_);
   archive.field("exact_loss", exact_loss_);
   archive.field("exact_gradient_sum", exact_gradient_sum_);
-  archive.field("offset_sum", offset_sum_);
+  means_.transfer(archive.section("means"), rounds_);
   archive.field("clipped", clipped_);
   archive.field("restarts", restarts_);
   if (!domain_) return;

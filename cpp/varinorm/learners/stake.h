@@ -34,6 +34,7 @@ class Stake {
   const Bettor& bettor() const { return bettor_; }
   double dual_sum() const { return dual_sum_; }
   bool must_restart() const { return bettor_.must_restart(); }
+  void double_endowment() { bettor_.double_endowment(); }
   void double_unit() { bettor_.double_unit(); }
 
   void reset() {

@@ -23,6 +23,7 @@ void LearnerForm::start_at(Matrix starts) {
     LearnerOptions options;
     options.wealth = std::sqrt(standardizer_.row_squares());
     options.start = starts.row(k);
+    options.shares_scale = true;  // the columns are standardised
     learners.push_back(make_learner(starts.cols(), norm_, domain.get(), sketch_, options));
   }
   learners_ = std::move(learners);

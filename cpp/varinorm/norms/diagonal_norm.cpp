@@ -6,6 +6,16 @@
 #include "varinorm/base/pool.h"
 
 namespace varinorm {
+namespace {
+
+// An entry of M^-1, or an array of them.
+template <class Scale, class Squares>
+auto inverse_of(const Scale& scale, const Squares& squares) {
+  using std::sqrt;
+  return 1 / (scale * sqrt(scale * scale + squares));
+}
+
+}  // namespace
 
 DiagonalNorm::DiagonalNorm(Index dimension, bool adaptive)
     : Norm(dimension, !adaptive),
@@ -82,11 +92,30 @@ void DiagonalNorm::commit(const VectorView& multipliers, double* leaders) {
     piece(theta_) += g.array();
     if (adaptive_) {
       piece(squares_) += g.array().square();
-      piece(inverse_) = (1 + piece(squares_)).sqrt().inverse();
+      if (scales_.size() > 0) {
+        piece(inverse_) = inverse_of(piece(scales_), piece(squares_));
+      } else {
+        piece(inverse_) = inverse_of(1.0, piece(squares_));
+      }
       piece(leader_) = piece(theta_) * piece(inverse_);
     }
     return Eigen::Array2d((piece(theta_) * piece(last_leader())).sum(), 0);
   })[0];
+}
+
+void DiagonalNorm::pay(Index i) {
+  leader_sum_[i] += (owed_ - paid_[i]) * last_leader()[i];
+  paid_[i] = owed_;
+}
+
+void DiagonalNorm::raise_matrix(std::span<const Rise> rises) {
+  for (const auto& [i, scale] : rises) {
+    pay(i);
+    theta_dual_squared_ -= theta_[i] * leader_[i];
+    inverse_[i] = inverse_of(scale, squares_[i]);
+    leader_[i] = theta_[i] * inverse_[i];
+    theta_dual_squared_ += theta_[i] * leader_[i];
+  }
 }
 
 void DiagonalNorm::commit_sparse(double multiplier) {
@@ -95,12 +124,11 @@ void DiagonalNorm::commit_sparse(double multiplier) {
   const Vector& leader = last_leader();
   previewed_->for_each(0, [&](Index i, double value) {
     value *= scale_;
-    leader_sum_[i] += (owed_ - paid_[i]) * leader[i];
-    paid_[i] = owed_;
+    pay(i);
     theta_dual_squared_ -= theta_[i] * leader[i];
     theta_[i] += value;
     if (adaptive_) {
-      inverse_[i] = 1 / std::sqrt(1 + (squares_[i] += value * value));
+      inverse_[i] = inverse_of(scales_.size() > 0 ? scales_[i] : 1, squares_[i] += value * value);
       leader_[i] = theta_[i] * inverse_[i];
     }
     theta_dual_squared_ += theta_[i] * leader[i];
@@ -129,12 +157,20 @@ void DiagonalNorm::solve_leader() {
 
 void DiagonalNorm::quarter_matrix() {
   squares_ /= 4;
-  inverse_ = (1 + squares_.array()).sqrt().inverse();
+  invert();
 }
 
 void DiagonalNorm::reset_matrix() {
   squares_.setZero();
-  inverse_.setOnes();
+  invert();
+}
+
+void DiagonalNorm::invert() {
+  if (scales_.size() > 0) {
+    inverse_ = inverse_of(scales_.array(), squares_.array());
+  } else {
+    inverse_ = inverse_of(1.0, squares_.array());
+  }
 }
 
 void DiagonalNorm::transfer_matrix(const Archive& archive) {

@@ -1,4 +1,5 @@
-// M = (I + diag G)^1/2, or M = I when it is not adaptive. A sparse row costs O(non-zeros).
+// M = H (H^2 + diag G)^1/2 for the scales H, or M = I when it is not adaptive.
+// A sparse row costs O(non-zeros).
 #pragma once
 
 #include <optional>
@@ -15,6 +16,8 @@ class DiagonalNorm final : public Norm {
   void solve(const VectorView& b, VectorSpan out) const override;
   std::optional<Vector> diagonal() const override;
 
+  bool takes_scales() const override { return adaptive_; }
+
   std::span<const Outlook> preview(const Rows& gradients, double scale) override;
   void commit(const VectorView& multipliers, double* leaders) override;
   Vector leader_sum() const override;
@@ -23,11 +26,14 @@ class DiagonalNorm final : public Norm {
   void before_theta_changes() override { settle_leader_sum(); }
   void quarter_matrix() override;
   void reset_matrix() override;
+  void raise_matrix(std::span<const Rise> rises) override;
+  void settle_leader_sum() override;
   void transfer_matrix(const Archive& archive) override;
   void solve_leader() override;
 
   void commit_sparse(double multiplier);
-  void settle_leader_sum();
+  void pay(Index coordinate);
+  void invert();
   template <class Visit>
   Eigen::Array2d sum_over_pieces(const Visit& visit) const;
 

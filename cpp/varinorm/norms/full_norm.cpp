@@ -46,6 +46,15 @@ void FullNorm::commit(const VectorView& multipliers, double* leaders) {
   theta_dual_squared_ = theta_.dot(leader_);
 }
 
+void FullNorm::reset_matrix() {
+  scales_.size() > 0 ? store_.reset(kRidge * scales_.cwiseAbs2()) : store_.reset(kRidge);
+}
+
+void FullNorm::raise_matrix(std::span<const Rise> rises) {
+  store_.add_to_diagonal(kRidge * increments(rises));
+  stale_ = true;
+}
+
 // 2I + G / 4 = (2I + G) / 4 + 1.5 I
 void FullNorm::quarter_matrix() {
   store_.scale(0.25);

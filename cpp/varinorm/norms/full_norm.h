@@ -17,6 +17,7 @@ class FullNorm final : public Norm {
   void solve(const VectorView& b, VectorSpan out) const override { store_.solve(b, out); }
 
   bool learns_by_rank_one() const override { return true; }
+  bool takes_scales() const override { return true; }
 
   Index block_size() const override { return store_.rows_taken(store_.capacity()); }
   std::span<const Outlook> preview(const Rows& gradients, double scale) override;
@@ -24,7 +25,8 @@ class FullNorm final : public Norm {
 
  private:
   void quarter_matrix() override;
-  void reset_matrix() override { store_.reset(kRidge); }
+  void reset_matrix() override;
+  void raise_matrix(std::span<const Rise> rises) override;
   void transfer_matrix(const Archive& archive) override { store_.transfer(archive); }
 
   TriangularStore store_;

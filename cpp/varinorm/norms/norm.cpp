@@ -1,5 +1,7 @@
 #include "varinorm/norms/norm.h"
 
+#include <utility>
+
 #include "varinorm/base/memory.h"
 
 namespace varinorm {
@@ -49,7 +51,31 @@ void Norm::reset() {
   stale_ = true;
 }
 
+void Norm::reset(Vector scales) {
+  scales_ = std::move(scales);
+  reset();
+}
+
+void Norm::raise_scales(std::span<const Rise> rises) {
+  if (rises.empty()) return;
+  raise_matrix(rises);
+  for (const Rise& rise : rises) scales_[rise.coordinate] = rise.scale;
+}
+
+Vector Norm::increments(std::span<const Rise> rises) const {
+  Vector added = Vector::Zero(dimension());
+  for (const auto& [j, scale] : rises) added[j] = (scale - scales_[j]) * (scale + scales_[j]);
+  return added;
+}
+
+Vector Norm::take_leader_sum() {
+  settle_leader_sum();
+  return std::exchange(leader_sum_, Vector::Zero(dimension()));
+}
+
 void Norm::transfer(const Archive& archive) {
+  if (scales_.size() > 0) archive.field("scales", scales_);
+  archive.require((scales_.array() > 0).all(), "scales");
   archive.field("theta", theta_);
   archive.field("leader", leader_);
   archive.field("leader_sum", leader_sum_);

@@ -19,6 +19,12 @@ struct Outlook {
   double theta_dual_squared;  // theta' M^-1 theta
 };
 
+// A coordinate's new scale, in units of h.
+struct Rise {
+  Index coordinate;
+  double scale;
+};
+
 class Norm : public Metric {
  public:
   // Where M = I, theta serves as the leader.
@@ -50,20 +56,33 @@ class Norm : public Metric {
   void double_unit();
   void reset();
 
+  // Some norms can give each coordinate a scale of its own, so that diag(scales)^2 takes the place
+  // of I. `reset` then sets them, and they only rise.
+  virtual bool takes_scales() const { return false; }
+  const Vector& scales() const { return scales_; }  // empty without
+  void reset(Vector scales);
+  void raise_scales(std::span<const Rise> rises);
+
   const Vector& theta() const { return theta_; }
   const Vector& leader();
   double theta_dual_squared();
   virtual Vector leader_sum() const { return leader_sum_; }
+  Vector take_leader_sum();  // and leave 0
 
   void transfer(const Archive& archive);
 
  protected:
   // Comes before `shift`, `double_unit` and `reset`, which change theta outside a round.
   virtual void before_theta_changes() {}
+  virtual void settle_leader_sum() {}  // brings leader_sum_ up to date
 
   virtual void quarter_matrix() = 0;
   virtual void reset_matrix() = 0;
+  virtual void raise_matrix(std::span<const Rise>) {}  // scales_ are still the old ones
   virtual void transfer_matrix(const Archive& archive) = 0;
+
+  // What the rises add to diag(scales)^2.
+  Vector increments(std::span<const Rise> rises) const;
 
   // Brings leader_ up to date with theta_ and the matrix, once `stale_` has been set.
   virtual void solve_leader() { solve(theta_, leader_); }
@@ -74,7 +93,7 @@ class Norm : public Metric {
   // Adds the leader to the sum, and records it: the first thing that `commit` does in a round.
   void account_leader(double multiplier, double* leaders, Index round);
 
-  Vector theta_, leader_, leader_sum_;
+  Vector theta_, leader_, leader_sum_, scales_;
   double theta_dual_squared_ = 0;
   bool stale_ = false;
   std::vector<Outlook> outlooks_;

@@ -2,7 +2,9 @@
 
 #include "varinorm/kernels/dense.h"
 #include "varinorm/kernels/product.h"
+#include "varinorm/norms/full_norm.h"
 #include "varinorm/stores/leader.h"
+#include "varinorm/stores/spectral_store.h"
 
 namespace varinorm {
 
@@ -136,10 +138,46 @@ Vector SpectralNorm::leader_sum() const {
   return leader_sum_ + store_->from_basis(store_->combine(turned_theta(), owed_, coefficients));
 }
 
-void SpectralNorm::before_theta_changes() {
+void SpectralNorm::settle_leader_sum() {
   if (owes_) leader_sum_ = leader_sum();
   owed_ = 0;
-  owes_ = tracked_ = false;
+  owes_ = false;
+}
+
+void SpectralNorm::before_theta_changes() {
+  settle_leader_sum();
+  tracked_ = false;
+}
+
+// Each increment is a row of G with one entry. Woodbury's identity would lose digits to pending
+// rows that dwarf the rest of the matrix, as the first scales do.
+void SpectralNorm::add_to_diagonal(const Vector& increments, bool dwarfs) {
+  std::vector<double> entries;
+  std::vector<std::int32_t> columns;
+  std::vector<std::int64_t> starts{0};
+  for (Index j = 0; j < dimension(); ++j) {
+    if (!(increments[j] > 0)) continue;
+    entries.push_back(std::sqrt(FullNorm::kRidge * increments[j]));
+    columns.push_back(static_cast<std::int32_t>(j));
+    starts.push_back(std::ssize(entries));
+  }
+  const Rows rows(entries.data(), columns.data(), starts.data(), std::ssize(entries), dimension());
+  auto& store = static_cast<SpectralStore&>(*store_);
+  for (Index done = 0; done < rows.count();)
+    done += store.append(rows.slice(done, rows.count() - done));
+  if (dwarfs) store.compress_soon();
+}
+
+void SpectralNorm::reset_matrix() {
+  store_->reset();
+  if (scales_.size() > 0) add_to_diagonal(scales_.array().square() - 1, true);
+}
+
+void SpectralNorm::raise_matrix(std::span<const Rise> rises) {
+  before_theta_changes();
+  const auto jumps = [&](const Rise& rise) { return rise.scale > 4 * scales_[rise.coordinate]; };
+  add_to_diagonal(increments(rises), std::ranges::any_of(rises, jumps));
+  stale_ = true;
 }
 
 void SpectralNorm::solve_leader() {

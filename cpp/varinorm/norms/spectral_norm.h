@@ -22,6 +22,9 @@ class SpectralNorm final : public Norm {
   Matrix dense() const override;
   Vector map_spectrum(const VectorView& v, const SpectralChange& change) const override;
 
+  // They must be at least 1.
+  bool takes_scales() const override { return store_->power() == Power::kInverse && !compact(); }
+
   double dropped() const override { return store_->dropped(); }
   Index block_size() const override { return store_->block_size(); }
   std::span<const Outlook> preview(const Rows& gradients, double scale) override;
@@ -31,10 +34,13 @@ class SpectralNorm final : public Norm {
  private:
   void before_theta_changes() override;
   void quarter_matrix() override { store_->scale(0.25); }
-  void reset_matrix() override { store_->reset(); }
+  void settle_leader_sum() override;
+  void reset_matrix() override;
+  void raise_matrix(std::span<const Rise> rises) override;
   void transfer_matrix(const Archive& archive) override;
   void solve_leader() override;
 
+  void add_to_diagonal(const Vector& increments, bool dwarfs);
   void track();
   void advance(Matrix& whitened, Index round) const;
   Vector current_leader(Index rows) const;

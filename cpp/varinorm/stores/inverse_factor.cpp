@@ -166,6 +166,15 @@ void InverseFactor::multiply_transposed(const MatrixView& f, MatrixSpan y) const
   }
 }
 
+void InverseFactor::multiply_transposed(const double* f, double* y) const {
+  std::fill_n(y, size(), 0.0);
+  Pack unused[8], scales[8];
+  for (Index row = 0; row < size(); row += 8) {
+    unroll<8>([&](int r) { scales[r] = splat(f[row + r]); });
+    sweep<false, true>(row / 8 + 1, at(row, 0), f, unused, at(row, 0), scales, y);
+  }
+}
+
 // W becomes S^-1 W S, and D becomes S D S.
 void InverseFactor::stretch(Index coordinate, double ratio) {
   diagonal_[coordinate] *= ratio * ratio;

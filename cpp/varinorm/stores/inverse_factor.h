@@ -39,6 +39,7 @@ class InverseFactor {
 
   // y = W' f, for columns padded likewise.
   void multiply_transposed(const MatrixView& f, MatrixSpan y) const;
+  void multiply_transposed(const double* f, double* y) const;  // for one
 
   // M += weights[i] x_i x_i' for each i in turn, given the columns f = W x, which are destroyed.
   // Row i of `directions` gets M^-1 x_i from just before its turn. 2n^2 flops a column.

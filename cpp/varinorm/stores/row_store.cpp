@@ -27,7 +27,7 @@ void RowStore::start_block(Index eliminate_from, Index first, Index end, double 
 bool RowStore::absorb(double weight) {
   weights_[turn_] = weight;
   gains_[turn_] = weight / (1 + weight * leverage());
-  growths_[turn_] = growth_ += weight * plain_leverages_[turn_];
+  growths_[turn_] = growth_ += std::max(weight, -gains_[turn_]) * plain_leverages_[turn_];
   if (++turn_ == end_ || !(growth_ <= kMostGrowth)) return false;
   eliminate_earlier_rows(turn_);
   return true;

@@ -16,6 +16,7 @@ class SpectralStore final : public ShiftedStore {
   // Adds the first few rows to G, and returns how many. When they would not all fit in U, the basis
   // waits until it is next needed.
   Index append(const Rows& rows);
+  void compress_soon() { outdated_ = must_compress_ = true; }
 
   // Each row becomes A^1/2 or A^-1/2 times itself. Many rows pay for the eigenpairs.
   void root_rows(MatrixSpan rows, bool inverse);

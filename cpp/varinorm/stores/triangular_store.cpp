@@ -74,9 +74,11 @@ void TriangularStore::grow(Index dimension, double ridge) {
   dimension_ = dimension;
 }
 
-void TriangularStore::reset(double ridge) {
+void TriangularStore::reset(double ridge) { reset(Vector::Constant(dimension_, ridge)); }
+
+void TriangularStore::reset(const VectorView& diagonal) {
   factor_.set_identity();
-  factor_.diagonal().head(dimension_).setConstant(1 / ridge);
+  factor_.diagonal().head(dimension_) = diagonal.cwiseInverse();
   pending_ = 0;
 }
 
@@ -199,13 +201,32 @@ void TriangularStore::append(const MatrixView& rows) {
   }
 }
 
-Index TriangularStore::append(const Rows& rows) {
+MatrixView TriangularStore::copy_first(const Rows& rows) {
   const Index count = std::min(rows.count(), capacity_ - pending_);
   copies_.resize(capacity_, factor_.size() + kLine);
   auto copies = copies_.topLeftCorner(count, dimension_);
   for (Index t = 0; t < count; ++t) rows.copy(t, 1, copies.row(t).transpose());
+  return copies;
+}
+
+Index TriangularStore::append(const Rows& rows) {
+  const MatrixView copies = copy_first(rows);
   append(copies);
-  return count;
+  return copies.rows();
+}
+
+Index TriangularStore::remove(const Rows& rows, double least) {
+  open(copy_first(rows));
+  do {
+    if (!(1 - leverage() > least)) return 0;
+  } while (absorb(-1));
+  return close().rows();
+}
+
+void TriangularStore::add_to_entry(Index coordinate, double increment) {
+  open_row(Vector::Unit(dimension_, coordinate));
+  absorb(increment);
+  close(1);
 }
 
 void TriangularStore::fold(Index count, Index first_row) {
@@ -223,22 +244,77 @@ void TriangularStore::solve(const VectorView& b, VectorSpan out) const {
   out = solution_.head(dimension_);
 }
 
+// Calls use(first row, count, columns, room) on blocks of rows. Both matrices have a column for
+// each row, padded with zeros.
+template <class Use>
+void TriangularStore::for_each_block(Index rows, const Use& use) const {
+  const Index blocks = ceil_div(rows, capacity_);
+  const auto task = [&](Index i) {
+    const Index count = std::min(capacity_, rows - i * capacity_);
+    Matrix columns = Matrix::Zero(factor_.size(), round_up(count, kLine));
+    Matrix room(columns.rows(), columns.cols());
+    use(i * capacity_, count, columns, room);
+  };
+  if (factor_.size() * dimension_ * rows > 400'000) return parallel_for(blocks, task);
+  for (Index i = 0; i < blocks; ++i) task(i);
+}
+
 void TriangularStore::solve_rows(MatrixSpan rows) {
   if (rows.rows() < kLeastBlock) return RowStore::solve_rows(rows);
   fold(pending_);
-  const Index blocks = ceil_div(rows.rows(), capacity_);
-  const auto solve_block = [&](Index i) {
-    auto block = rows.middleRows(i * capacity_, std::min(capacity_, rows.rows() - i * capacity_));
-    Matrix columns = Matrix::Zero(factor_.size(), round_up(block.rows(), kLine));
-    Matrix whitened(columns.rows(), columns.cols());
-    transpose(columns.topLeftCorner(dimension_, block.rows()), block);
+  for_each_block(rows.rows(), [&](Index first, Index count, Matrix& columns, Matrix& whitened) {
+    transpose(columns.topLeftCorner(dimension_, count), rows.middleRows(first, count));
     for (Index part = 0; part < factor_.parts(); ++part) factor_.whiten(part, columns, whitened);
     whitened.array().colwise() *= factor_.diagonal().array();
     factor_.multiply_transposed(whitened, columns);
-    transpose(block, columns.topLeftCorner(dimension_, block.rows()));
-  };
-  if (factor_.size() * rows.size() > 400'000) return parallel_for(blocks, solve_block);
-  for (Index i = 0; i < blocks; ++i) solve_block(i);
+    transpose(rows.middleRows(first, count), columns.topLeftCorner(dimension_, count));
+  });
+}
+
+void TriangularStore::leverages(const Rows& rows, VectorSpan out) const {
+  if (rows.count() < kLeastBlock) {
+    Vector row(dimension_);
+    solution_.resize(factor_.size());
+    for (Index t = 0; t < rows.count(); ++t) {
+      rows.copy(t, 1, row);
+      out[t] = std::max(solve_padded(row, solution_.data()).current, 0.0);
+    }
+    return;
+  }
+  for_each_block(rows.count(), [&](Index first, Index count, Matrix& columns, Matrix& whitened) {
+    Matrix copies(count, dimension_), loads = Matrix::Zero(pending_, columns.cols());
+    for (Index t = 0; t < count; ++t) rows.copy(first + t, 1, copies.row(t).transpose());
+    transpose(columns.topLeftCorner(dimension_, count), copies);
+    for (Index part = 0; part < factor_.parts(); ++part) factor_.whiten(part, columns, whitened);
+    add_product(loads, directions_.topLeftCorner(pending_, dimension_),
+                columns.topRows(dimension_));
+    Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(columns.cols());
+    for (Index j = 0; j < dimension_; ++j)
+      sums += factor_.diagonal()[j] * whitened.row(j).array().square();
+    for (Index s = 0; s < pending_; ++s) sums -= gains_[s] * loads.row(s).array().square();
+    out.segment(first, count) = sums.head(count).max(0);
+  });
+}
+
+void TriangularStore::colour(MatrixSpan rows) {
+  fold(pending_);
+  if (rows.rows() < kLeastBlock) {
+    solution_.resize(factor_.size());
+    for (auto row : rows.rowwise()) {
+      row_.head(dimension_) =
+          row.transpose().cwiseProduct(factor_.diagonal().head(dimension_).cwiseSqrt());
+      factor_.multiply_transposed(row_.data(), solution_.data());
+      row = solution_.head(dimension_);
+    }
+    return;
+  }
+  const Eigen::ArrayXd roots = factor_.diagonal().cwiseSqrt();
+  for_each_block(rows.rows(), [&](Index first, Index count, Matrix& columns, Matrix& coloured) {
+    transpose(columns.topLeftCorner(dimension_, count), rows.middleRows(first, count));
+    columns.array().colwise() *= roots;
+    factor_.multiply_transposed(columns, coloured);
+    transpose(rows.middleRows(first, count), coloured.topLeftCorner(dimension_, count));
+  });
 }
 
 // M = W^-1 (D^-1 + sum c_t f_t f_t') W'^-1
@@ -273,7 +349,7 @@ Matrix TriangularStore::root(Vector& diagonal) const {
 double TriangularStore::log_determinant() const {
   double sum = -factor_.diagonal().head(dimension_).array().log().sum();
   for (Index t = 0; t < pending_; ++t) {
-    if (weights_[t] > 0) sum += std::log(weights_[t] / gains_[t]);
+    if (weights_[t] != 0) sum += std::log(weights_[t] / gains_[t]);
   }
   return sum;
 }

@@ -35,7 +35,15 @@ class TriangularStore final : public RowStore {
   void multiply(const VectorView& x, VectorSpan out) const override;
   Matrix root(Vector& diagonal) const override;
   double log_determinant() const;
+  void leverages(const Rows& rows, VectorSpan out) const;  // x' M^-1 x
+  void colour(MatrixSpan rows);  // standard normal rows get covariance M^-1
   Vector inverse_diagonal() const override;
+
+  // Takes the first few rows out of M, and returns how many. That is 0 if one of them would leave
+  // less than the share `least` of M in its direction.
+  Index remove(const Rows& rows, double least);
+  // M += increment at one entry of the diagonal. It waits among the pending rows.
+  void add_to_entry(Index coordinate, double increment);
 
   // 4d^2 / 3 flops for each changed entry. Next to free until the first fold, and for a coordinate
   // that no row has touched.
@@ -44,6 +52,7 @@ class TriangularStore final : public RowStore {
   void scale(double factor) override;
   void grow(Index dimension, double ridge) override;
   void reset(double ridge) override;
+  void reset(const VectorView& diagonal);
   void assign(const Cholesky& matrix);
   void transfer(const Archive& archive) override;
 
@@ -53,6 +62,9 @@ class TriangularStore final : public RowStore {
   };
 
   Leverages solve_padded(const VectorView& b, double* out) const;
+  template <class Use>
+  void for_each_block(Index rows, const Use& use) const;
+  MatrixView copy_first(const Rows& rows);
   void open_row(const VectorView& row);
   void whiten(const MatrixView& rows, bool with_gram);
   void fold(Index count, Index first_row = 0);

@@ -25,7 +25,7 @@ class Learner(OnlineLearner):
         norm: str | NormMaker,
         domain: Domain | None,
         lipschitz: float | None,
-        wealth: float,
+        wealth: float | None,
         start: ArrayLike | None,
         sketch: int,
         bettor: str,
@@ -34,5 +34,9 @@ class Learner(OnlineLearner):
     ) -> None: ...
     @property
     def average(self) -> Array: ...
+    @property
+    def estimate(self) -> Array: ...
     def regret_bound(self, u: ArrayLike) -> float: ...
-    def _states(self) -> list[tuple[float, float, float | None, float, float, int, int]]: ...
+    def _states(
+        self,
+    ) -> list[tuple[float, float, Array | float | None, float, float, int, int]]: ...

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from varinorm import _core
 from varinorm._arrays import Array
 from varinorm.online import domains, norms, parts
-from varinorm.storage import files, pickles
+from varinorm.storage import files, format_1, pickles
 
 
 class LearnerState(NamedTuple):
@@ -18,8 +18,8 @@ class LearnerState(NamedTuple):
     wealth: float
     fraction: float
     """The share of the wealth that is bet, in [-1/2, 1/2]."""
-    scale: float | None
-    """The gradient scale h; None until the first non-zero gradient."""
+    scale: Array | float | None
+    """The scale of each coordinate, or one that all share; None until a non-zero gradient."""
     dual_sum: float
     """The sum of the squared dual lengths since the last restart."""
     dropped: float
@@ -30,6 +30,16 @@ class LearnerState(NamedTuple):
     parts: tuple[LearnerState, ...] = ()
     """Under norm="combined": the euclidean, full and adagrad learners."""
 
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, LearnerState)
+            and self.parts == other.parts
+            and all(map(np.array_equal, self[:-1], other[:-1], strict=True))
+        )
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
 
 class Learner(_core.Learner):
     """Online linear optimisation with nothing to tune.
@@ -39,7 +49,8 @@ class Learner(_core.Learner):
         norm: "full", "adagrad", "diagonal", "euclidean", "combined", or a norm object.
         domain: A convex set that holds every point played.
         lipschitz: A bound on the gradients' Euclidean length. Without it the scale is learned.
-        wealth: The regret against `start`, in units of the gradient scale.
+        wealth: The regret against `start`, in units of `lipschitz` or of the first gradient's
+            length. By default it is 1 if there is such a bound or a domain, and otherwise tiny.
         start: The first point, and the centre of the regret bound. The origin by default.
         sketch: Keep only this many directions of G, in O(sketch * dim) time and memory.
         bettor: "ons" or "ftrl".
@@ -53,13 +64,17 @@ class Learner(_core.Learner):
         domain: domains.Domain | None = None,
         *,
         lipschitz: float | None = None,
-        wealth: float = 1.0,
+        wealth: float | None = None,
         start: ArrayLike | None = None,
         sketch: int | None = None,
         bettor: str = "ons",
         reduction: str = "tight",
     ) -> None:
-        dim, wealth = operator.index(dim), float(wealth)
+        dim = operator.index(dim)
+        wealth = None if wealth is None else float(wealth)
+        # Little wealth guards against far points, but is slow to grow on a faint signal.
+        if wealth is None and domain is not None and not _is_open(domain):
+            wealth = 1.0
         lipschitz = None if lipschitz is None else float(lipschitz)
         sketch = None if sketch is None else operator.index(sketch)
         if sketch is not None and sketch < 1:
@@ -90,7 +105,7 @@ class Learner(_core.Learner):
         return LearnerState(
             wealth=wealth,
             fraction=sum(part.fraction * part.wealth for part in parts) / wealth,
-            scale=max(part.scale or 0 for part in parts) or None,
+            scale=parts[0].scale,
             dual_sum=sum(part.dual_sum for part in parts),
             dropped=max(part.dropped for part in parts),
             clipped=sum(part.clipped for part in parts),
@@ -122,12 +137,16 @@ class Learner(_core.Learner):
         return f"<Learner(dim={self.dim}, norm={self._norm!r}{domain}) after {self.rounds} rounds>"
 
 
+def _is_open(domain: domains.Domain) -> bool:
+    return isinstance(domain, domains.Box) and bool(np.isinf(domain.upper - domain.lower).any())
+
+
 def _rebuild(
     dim: int, norm: Any, domain: Any, options: dict[str, Any], arrays: dict[str, Array]
 ) -> Learner:
     """The pickles of release 0.1.0 name this function."""
     learner = Learner(dim, norm, domain, **options)
-    learner._import(arrays)
+    learner._import(format_1.migrate_learners(arrays))
     return learner
 
 
@@ -138,5 +157,6 @@ def restore(
     norm = parts.rebuild(header["norm"], arrays, "norm", norm)
     domain = parts.rebuild(header["domain"], arrays, "domain", domain)
     start = arrays.pop("start")[0] if "start" in arrays else None
-    options = {**header["options"], "start": start}
-    return _rebuild(header["dim"], norm, domain, options, arrays)
+    learner = Learner(header["dim"], norm, domain, **header["options"], start=start)
+    learner._import(arrays)
+    return learner

@@ -138,7 +138,9 @@ def read_from(stream: IO[bytes], source: PathLike) -> tuple[str, Header, Arrays]
                 arrays = {name: _read_member(archive, name) for name in top["arrays"]}
                 arrays |= _unpack(_read_member(archive, "packed"), top["packed"])
                 kind, header = str(top["kind"]), dict(top["model"])
-                if version == 1 and kind != "learner":
+                if version == 1 and kind == "learner":
+                    arrays = format_1.migrate_learners(arrays)
+                elif version == 1:
                     header, arrays = format_1.migrate(header, arrays)
                 return kind, header, arrays
     except Exception as error:  # damage surfaces as almost any exception

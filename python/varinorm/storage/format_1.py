@@ -1,7 +1,4 @@
-"""Migrates a model of format 1, which release 0.1.0 wrote, with that release's constants.
-
-A learner's fields are the same in both formats.
-"""
+"""Migrates a model of format 1, which release 0.1.0 wrote, with that release's constants."""
 
 from typing import Any
 
@@ -56,6 +53,21 @@ def migrate(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arr
     }, migrated
 
 
+def migrate_learners(old: Arrays) -> Arrays:
+    """Every learner in these fields goes on with one scale. Its estimate starts as its average."""
+    new: dict[str, Any] = {}
+    for name in [name for name in old if name.endswith("offset_sum")]:
+        prefix, zeros = name.removesuffix("offset_sum"), np.zeros_like(old[name])
+        counts = ["calm_rounds", "moved", "began", "means.closed", "means.first"]
+        fields: dict[str, Any] = dict.fromkeys(
+            [*counts, "drop.squares", "drop.count", "drop.peak"], 0
+        )
+        fields |= {"shares_scale": 1, "stake_share": 1}
+        fields |= {"means.open_sum": old[name], "means.closed_sum": zeros, "means.recent": zeros}
+        new |= {prefix + key: np.array(value, np.float64, ndmin=2) for key, value in fields.items()}
+    return {name: array for name, array in old.items() if not name.endswith("offset_sum")} | new
+
+
 def migrate_state(old: Arrays, options: dict[str, Any], features: int, classes: int) -> Arrays:
     new: dict[str, Any] = {}
     for name, array in old.items():
@@ -99,7 +111,8 @@ def migrate_state(old: Arrays, options: dict[str, Any], features: int, classes: 
         new["form.experts.last_residuals"] = np.zeros(len(old["form.committee.levels"]))
         new |= {"form.experts.origin": 0, "form.experts.total_weight": old["form.committee.rounds"]}
         new["form.points"] = old["form.experts"] * _discounts(old, options, ridge)[:, None]
-    return {name: np.atleast_2d(np.asarray(value, np.float64)) for name, value in new.items()}
+    fields = {name: np.atleast_2d(np.asarray(value, np.float64)) for name, value in new.items()}
+    return migrate_learners(fields)
 
 
 def _leads(old: Arrays, mixer: str) -> NDArray[np.float64]:
