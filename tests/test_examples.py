@@ -25,3 +25,11 @@ def test_classes_that_come_one_by_one_are_not_forgotten():
     main = runpy.run_path(str(EXAMPLES / "continual_learning.py"))["main"]
     by_class, at_once, online, _ = main().values()
     assert by_class == at_once > 0.97 > online
+
+
+def test_the_demand_forecast_beats_last_week_and_its_band_covers(tmp_path):
+    main = runpy.run_path(str(EXAMPLES / "demand_forecast.py"))["main"]
+    error, naive_error, coverage = main(tmp_path / "bands.png").values()
+    assert error < 0.7 * naive_error
+    assert 0.87 < coverage < 0.93
+    assert (tmp_path / "bands.png").stat().st_size > 10_000

@@ -114,7 +114,7 @@ def test_units_and_offsets_change_nothing(options, classes):
 @pytest.mark.parametrize(("unit", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e6)])
 def test_the_units_of_the_target_change_nothing(options, loss, unit, offset):
     X, y = stream(500, 4)
-    options = {**options, "loss": loss, "parameter": 1.35}
+    options = {**options, "loss": loss, "parameters": [1.35]}
     moved = (progressive(X, y * unit + offset, **options) - offset) / unit
     np.testing.assert_allclose(moved[1:], progressive(X, y, **options)[1:], atol=1e-5)
 

@@ -73,7 +73,7 @@ def test_hinge_is_as_accurate_as_logistic(classes):
 def test_a_quantile_has_its_coverage(quantile):
     X, y = stream(20000, 5, noise=0)
     y += np.random.default_rng(1).exponential(size=len(y))
-    scores = fitted(X[:10000], y[:10000], loss="quantile", parameter=quantile).scores(X[10000:])
+    scores = fitted(X[:10000], y[:10000], loss="quantile", parameters=[quantile]).scores(X[10000:])
     assert np.mean(y[10000:] < scores[:, 0]) == pytest.approx(quantile, abs=0.02)
 
 
@@ -82,7 +82,7 @@ def test_robust_losses_ignore_outliers(loss):
     X, clean = stream(5000, 5, noise=0)
     rng = np.random.default_rng(1)
     y = clean + 0.1 * rng.normal(size=5000) + 30 * (rng.random(5000) < 0.02)
-    assert losses(fitted(X, y, loss=loss, parameter=1.35).scores(X), clean).mean() < 0.005
+    assert losses(fitted(X, y, loss=loss, parameters=[1.35]).scores(X), clean).mean() < 0.005
 
 
 def test_weights_act_as_in_weighted_least_squares():
@@ -131,7 +131,9 @@ def test_other_losses_find_a_signal_between_nearly_equal_columns(loss):
     plain, y = stream(12000, 3, classes, noise=0.2)
     X = plain[:, :1] + [0, 1e-3, 1e-3] * plain
     held_out = [
-        losses(fitted(Z[:8000], y[:8000], classes, loss=loss, parameter=1.35).scores(Z), y, classes)
+        losses(
+            fitted(Z[:8000], y[:8000], classes, loss=loss, parameters=[1.35]).scores(Z), y, classes
+        )
         for Z in (X, plain)
     ]
     assert held_out[0][8000:].mean() < 1.03 * held_out[1][8000:].mean()

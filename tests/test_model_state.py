@@ -39,7 +39,7 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
         ({"norm": "l2"}, "norm must be"),
         ({"method": "sgd"}, "method must be"),
         ({"loss": "hinge"}, "loss must be"),
-        ({"loss": "quantile", "parameter": 1}, "between 0 and 1"),
+        ({"loss": "quantile", "parameters": [1]}, "between 0 and 1"),
         ({"loss": "huber"}, "must be positive"),
         ({"norm": "diagonal", "sketch": 2}, "sketch needs"),
     ],
@@ -63,7 +63,7 @@ def test_bad_options_are_named(options, text):
 def test_a_restored_model_continues_bit_for_bit(options, classes, loss, cut):
     X, y = stream(250, 6, classes)
     X[:, 0] *= np.arange(250) % 20 == 0
-    options = {**options, "loss": loss, "parameter": 1.35}
+    options = {**options, "loss": loss, "parameters": [1.35]}
     model, twin = fitted(X[:cut], y[:cut], classes, **options), new_model(6, classes, **options)
     twin.restore(model.state())
     np.testing.assert_array_equal(

@@ -28,7 +28,7 @@ def shops(rows=3000, towns=TOWNS, seed=0):
             "area": np.where(random.random(rows) < 0.1, np.nan, random.normal(50, 5, rows)),
             "town": random.choice(list(towns), rows),
             "open": random.random(rows) < 0.5,
-            "day": np.datetime64("2024-01-01") + random.integers(300, size=rows),
+            "day": np.datetime64("2024-01-01") + random.integers(300, size=rows).astype("m8[D]"),
             "shop": 1000 + 37 * random.integers(60, size=rows),
         }
     )

@@ -45,17 +45,29 @@ class PythonColumn {
 class PythonLabelledRows {
  public:
   PythonLabelledRows(py::handle x, py::handle y, py::handle weights)
-      : rows_(x, "X"), targets_(y, "y"), weights_(weights, "sample_weight") {
+      : rows_(x, "X"),
+        width_(columns_of(y)),
+        targets_(width_ ? y.attr("ravel")() : py::reinterpret_borrow<py::object>(y), "y"),
+        weights_(weights, "sample_weight") {
     if (!targets_.values()) throw py::value_error("y must be a 1-D array of real numbers");
   }
 
   LabelledRows operator*() const {
-    return {*rows_, *targets_.values(), weights_.values(), std::nullopt};
+    return {*rows_, *targets_.values(),        weights_.values(), std::nullopt, nullptr,
+            false,  std::max<Index>(width_, 1)};
   }
   double entries() const { return rows_.entries(); }
 
  private:
+  // 0 unless it is a 2-D array.
+  static Index columns_of(py::handle y) {
+    if (!py::isinstance<py::array>(y)) return 0;
+    const auto array = py::reinterpret_borrow<py::array>(y);
+    return array.ndim() == 2 ? array.shape(1) : 0;
+  }
+
   PythonRows rows_;
+  Index width_;
   PythonColumn<double> targets_, weights_;
 };
 

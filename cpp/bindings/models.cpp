@@ -1,10 +1,13 @@
 #include "bindings/models.h"
 
+#include <pybind11/stl.h>
+
 #include <numeric>
 
 #include "bindings/labelled.h"
 #include "bindings/module.h"
 #include "bindings/passes.h"
+#include "varinorm/intervals/interval_model.h"
 #include "varinorm/models/basis_model.h"
 
 namespace varinorm::bindings {
@@ -61,7 +64,7 @@ void fit_passes(GuardedModel& self, const py::function& measure, Index seed, Ind
 
 BasisModel& with_basis(GuardedModel& self) {
   if (self.core.options().basis == BasisKind::kLinear) throw py::value_error("there is no basis");
-  return static_cast<BasisModel&>(self.core);
+  return static_cast<BasisModel&>(self.core.without_intervals());
 }
 
 void fix_basis(GuardedModel& self, const py::function& measure, Index seed) {
@@ -93,6 +96,43 @@ Array scores(GuardedModel& self, py::handle x) {
   return scores.rows() == 1 ? to_array_2d(scores) : adopt_matrix(std::move(scores));
 }
 
+Array standard_errors(GuardedModel& self, py::handle x, bool differences) {
+  const PythonRows rows(x, "X");
+  const RowKind kind = differences ? RowKind::kDifference : RowKind::kWhole;
+  const Uncertainty found = self.guard.run(
+      static_cast<double>(rows->count()) * self.row_flops + self.read_flops,
+      [&](const InterruptCheck& check) { return self.core.uncertainty(*rows, kind, check); });
+  return adopt_matrix(found.leverages.cwiseSqrt() * found.noises.transpose());
+}
+
+Array intervals(GuardedModel& self, py::handle x, double coverage) {
+  if (!self.core.options().intervals) throw py::value_error("the model keeps no intervals");
+  const PythonRows rows(x, "X");
+  return adopt_matrix(self.guard.run(
+      static_cast<double>(rows->count()) * self.row_flops + self.read_flops,
+      [&](const InterruptCheck& check) {
+        return static_cast<IntervalModel&>(self.core).intervals(*rows, coverage, check);
+      }));
+}
+
+// Up to `most` of the rows that a basis keeps, in these columns alone.
+Array kept_rows(GuardedModel& self, const std::vector<Index>& columns, Index most) {
+  BasisModel& model = with_basis(self);
+  return adopt_matrix(self.guard.run([&] {
+    const Rows rows = model.kept_rows().rows(model.features());
+    std::map<Index, Index> places;
+    for (Index j = 0; const Index column : columns) places[column] = j++;
+    Matrix cells = Matrix::Zero(std::min(most, rows.count()), std::ssize(columns));
+    for (Index t = 0; t < cells.rows(); ++t) {
+      rows.for_each(t * rows.count() / cells.rows(), [&](Index i, double cell) {
+        if (const auto place = places.find(i); place != places.end())
+          cells(t, place->second) = cell;
+      });
+    }
+    return cells;
+  }));
+}
+
 py::array_t<std::int64_t> choices(GuardedModel& self, py::handle x) {
   const PythonRows rows(x, "X");
   const auto chosen =
@@ -116,11 +156,12 @@ void merge(GuardedModel& self, GuardedModel& other, py::handle classes) {
 }
 
 std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string loss,
-                                   double parameter, std::string norm, Index sketch,
+                                   std::vector<double> parameters, std::string norm, Index sketch,
                                    const Domain* domain, bool fit_intercept, std::string method,
-                                   Index horizon, Index basis, Index basis_size) {
+                                   Index horizon, Index basis, Index basis_size, Index targets,
+                                   bool intervals) {
   ModelOptions options{std::move(loss),
-                       parameter,
+                       std::move(parameters),
                        std::move(norm),
                        sketch,
                        nullptr,
@@ -128,10 +169,12 @@ std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string lo
                        std::move(method),
                        horizon,
                        static_cast<BasisKind>(std::clamp<Index>(basis, 0, 2)),
-                       basis_size};
+                       basis_size,
+                       targets,
+                       intervals};
   // These come before a set is made of that size.
   if (!options.solves() || features < 0)
-    require_room(options, layout_for(options, features, 0), features, 1);
+    require_room(options, layout_for(options, features, 0), features, options.outputs(0));
   if (domain && features == 0) throw py::value_error("features must be at least 1 with a domain");
   if (domain) options.domain = domain->for_dimension(features);
   return std::make_unique<GuardedModel>(features, classes, std::move(options));
@@ -153,9 +196,10 @@ void register_models(py::module_& module) {
       "For the ablation: bit i switches off the i-th of heuristics(), in the whole process.");
   py::class_<GuardedModel>(module, "LinearModel", py::module_local())
       .def(py::init(&make), arg("features"), arg("classes") = 0, py::kw_only(),
-           arg("loss") = "squared", arg("parameter") = 0.0, arg("norm") = "auto", arg("sketch") = 0,
-           arg("domain") = py::none(), arg("fit_intercept") = true, arg("method") = "mixture",
-           arg("horizon") = 0, arg("basis") = 0, arg("basis_size") = 0)
+           arg("loss") = "squared", arg("parameters") = std::vector{0.0}, arg("norm") = "auto",
+           arg("sketch") = 0, arg("domain") = py::none(), arg("fit_intercept") = true,
+           arg("method") = "mixture", arg("horizon") = 0, arg("basis") = 0, arg("basis_size") = 0,
+           arg("targets") = 1, arg("intervals") = false)
       .def("learn", &learn, arg("X"), arg("y"), arg("weights") = py::none(),
            arg("order") = py::none(), arg("progressive") = false, arg("shuffled") = false)
       .def("fit", &fit, arg("X"), arg("y"), arg("weights") = py::none(), arg("seed") = 0)
@@ -169,6 +213,13 @@ void register_models(py::module_& module) {
       .def_property_readonly("basis_columns", locked(std::mem_fn(&LinearModel::basis_columns)))
       .def("fix_basis", &fix_basis, arg("measure"), arg("seed") = 0)
       .def("knots", &knots)
+      .def("kept_rows", &kept_rows, arg("columns"), arg("most"))
+      .def("standard_errors", &standard_errors, arg("X"), arg("differences") = false)
+      .def("intervals", &intervals, arg("X"), arg("coverage"))
+      .def("column_moments",
+           [](GuardedModel& self) {
+             return adopt_matrix(self.guard.run([&] { return self.core.column_moments(); }));
+           })
       .def("choices", &choices, arg("X"))
       .def("scores", &scores, arg("X"))
       .def_property_readonly(

@@ -42,6 +42,7 @@ class _Facts(NamedTuple):
 
     names: list[Any] | None
     width: int
+    targets: int
     is_table: bool  # it needs the table encoding
     labels: Any
     totals: Floats  # the weight of each label, or of all rows
@@ -87,6 +88,7 @@ def fit[Estimator: OnlineEstimator](
         ]
         if model.shuffle and fitted.core.converges:
             fitted.core.fit_passes(lambda request: _sum(request, parts), model._seed())
+            fitted.note_optimum()
         else:
             if model.basis != "linear":
                 fitted.core.fix_basis(lambda request: _sum(request, parts), model._seed())
@@ -135,7 +137,13 @@ def _new_model(estimator: Any, facts: list[_Facts], classes: Any, encoding: Enco
             raise ValueError("the partitions of X differ in their columns")
     found = np.concatenate([one.labels for one in facts]) if is_classifier(estimator) else None
     labels = estimator._first_labels(found, None, classes, True)
-    return Model(estimator._options(), getattr(encoding, "features", first.width), labels, encoding)
+    return Model(
+        estimator._options(),
+        getattr(encoding, "features", first.width),
+        labels,
+        encoding,
+        first.targets,
+    )
 
 
 def _shared_table(estimator: Any, stored: list[Any], facts: list[_Facts]) -> TableEncoding:
@@ -216,7 +224,9 @@ def _keep(estimator: Any, shard: tuple[Any, ...], path: Path | None) -> tuple[_F
         if not len(labels):
             return None, None
     totals = np.bincount(codes, weights, 1 if labels is None else len(labels)).astype(float)
-    facts = _Facts(column_labels(shard[0]), shard[0].shape[1], rows is None, labels, totals)
+    facts = _Facts(
+        column_labels(shard[0]), shard[0].shape[1], y.size // count, rows is None, labels, totals
+    )
     targets = np.asarray(y, np.float64) if labels is None else y
     return facts, _stored((shard[0] if rows is None else rows, targets, weights), path)
 

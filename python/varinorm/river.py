@@ -5,13 +5,17 @@ Features and classes may appear at any time.
 """
 
 import math
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from varinorm._core import learn_named, score_named
+from varinorm.features.arrays import SparseRows
 from varinorm.features.dicts import category_key, expand
 from varinorm.model.labels import Labels
-from varinorm.model.model import Model
-from varinorm.model.options import Options
+from varinorm.model.model import MOST_LOG_MEAN, Model
+from varinorm.model.options import LOG_LINK_LOSSES, Options
 
 try:
     from river import base
@@ -96,6 +100,10 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
     The parameters are those of `varinorm.OnlineRegressor`, but it predicts for the next row.
     """
 
+    loss: str
+    power: float = 1.5  # for the pickles of 0.1.0, which lack these
+    intervals: bool = False
+
     def __init__(
         self,
         loss: str = "squared",
@@ -111,8 +119,13 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
         horizon: int | None = 1,
         text: Any = None,
         crosses: Any = None,
+        power: float = 1.5,
+        intervals: bool = False,
     ) -> None:
+        if not isinstance(quantile, Real):
+            raise ValueError("River predicts one number, so quantile must be one")
         self.loss, self.quantile, self.huber_threshold = loss, quantile, huber_threshold
+        self.power, self.intervals = power, intervals
         self.norm, self.sketch, self.method = norm, sketch, method
         self.fit_intercept, self.horizon = fit_intercept, horizon
         self.text, self.crosses = text, crosses
@@ -124,7 +137,17 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
             learn_named(self._model.core, self._grow(x, y, w), self._places, {}, y, w)
 
     def predict_one(self, x: dict[Any, Any]) -> float:
-        return self._scores(x)[0]
+        score = self._scores(x)[0]
+        return math.exp(min(score, MOST_LOG_MEAN)) if self.loss in LOG_LINK_LOSSES else score
+
+    def predict_interval_one(self, x: dict[Any, Any], coverage: float = 0.9) -> tuple[float, float]:
+        """The lower and the upper end. It needs `intervals=True`."""
+        with self._model.lock:
+            known = {self._places[k]: v for k, v in self._numbers(x).items() if k in self._places}
+            places, cells = np.array(list(known), np.intp), np.array(list(known.values()), float)
+            row = SparseRows(np.array([0, len(known)]), places, cells, self._model.core.features)
+            lower, upper = self._model.intervals(row, coverage)[0, 0].tolist()
+        return lower, upper
 
 
 class OnlineClassifier(_NamedFeatures, base.Classifier):

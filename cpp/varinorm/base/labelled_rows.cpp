@@ -25,23 +25,16 @@ void check_width(const Rows& rows, Index features) {
       message("X has ", rows.width(), " columns, but the model has ", features));
 }
 
-void check_target(double target, Index classes, Index row) {
-  if (!std::isfinite(target)) {
-    throw std::invalid_argument(
-        message("y has ", std::isnan(target) ? "NaN" : "infinity", " at row ", row));
-  }
-  if (classes > 0 &&
-      (target < 0 || target >= static_cast<double>(classes) || target != std::floor(target))) {
-    throw std::invalid_argument(message("y has ", target, " at row ", row,
-                                        ", which is not a class from 0 to ", classes - 1));
-  }
-}
-
-void LabelledRows::check(Index features, Index classes, const InterruptCheck& interrupt,
+void LabelledRows::check(Index features, const Task& task, const InterruptCheck& interrupt,
                          double longest) const {
+  if (checked) return;
   const Index count = rows.count();
+  if (width != task.targets) {
+    throw std::invalid_argument(
+        message("y has ", width, " columns, but the model has ", task.targets, " targets"));
+  }
   check_width(rows, features);
-  check_length("y", targets.size(), count);
+  check_length("y", targets.size() / width, count);
   if (weights) check_length("sample_weight", weights->size(), count);
   for (const auto t : order.value_or(std::span<const std::int64_t>())) {
     if (t < 0 || t >= count)
@@ -52,12 +45,16 @@ void LabelledRows::check(Index features, Index classes, const InterruptCheck& in
     const bool plain = std::sqrt(rows.slice(first, end - first).sum_of_squares()) < longest;
     for (Index t = first; t < end; ++t) {
       const double length = plain ? 0 : rows.checked_length(t, "X"), weight = this->weight(t);
-      check_target(targets[t], classes, t);
+      double largest = std::max(length, weight);
+      for (const double target : targets_of(t)) {
+        task.check(target, t);
+        largest = std::max(largest, std::abs(target));
+      }
       if (!(weight >= 0 && std::isfinite(weight))) {
         throw std::invalid_argument(message("sample_weight has ", weight, " at row ", t,
                                             "; weights must be finite and not negative"));
       }
-      if (weight > 0 && std::max({length, std::abs(targets[t]), weight}) > longest) {
+      if (weight > 0 && largest > longest) {
         throw std::invalid_argument(
             message("row ", t, " has a value beyond ", longest, ", whose square cannot be summed"));
       }

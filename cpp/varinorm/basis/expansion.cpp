@@ -24,8 +24,8 @@ Expansion::Expansion(const Basis& basis, const Rows& rows, const Ranges* ranges)
       whole_.add_cell(size_ + i, cell);
       own_.add_cell(i, cell);
     });
-    whole_.end_row(0, 1);
-    own_.end_row(0, 1);
+    whole_.end_row({}, 1);
+    own_.end_row({}, 1);
   }
 }
 

@@ -19,14 +19,14 @@ class Reservoir {
     return std::clamp<Index>(kCells * kept_.count() / (kept_.cells() + 1), 1, kRows);
   }
 
-  void add(const Rows& rows, Index t, double target, double weight, Index arrival) {
-    kept_.add(rows, t, target, weight);
+  void add(const Rows& rows, Index t, Targets targets, double weight, Index arrival) {
+    kept_.add(rows, t, targets, weight);
     arrivals_.push_back(arrival);
   }
 
   // A quarter more is let in first, so that thinning costs O(1) a row.
-  void thin(Index now, Index features) {
-    const Index room = capacity();
+  void thin(Index now, Index features) { thin(now, features, capacity()); }
+  void thin(Index now, Index features, Index room) {
     if (kept_.count() <= room + room / 4) return;
     std::vector<double> keys;
     for (const Index arrival : arrivals_)
@@ -50,8 +50,8 @@ class Reservoir {
   }
 
   void permute(std::span<const Index> places) { kept_ = kept_.permuted(places); }
-  void transfer(const Archive& archive, Index features) {
-    kept_.transfer(archive, 2 * kRows, features);
+  void transfer(const Archive& archive, Index features, const Task& task) {
+    kept_.transfer(archive, 2 * kRows, features, task);
     transfer_list(archive, "arrivals", arrivals_, kept_.count(), 0, 0x1p53);
   }
 

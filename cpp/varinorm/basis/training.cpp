@@ -17,7 +17,7 @@ constexpr double kMostWeight = 64;  // in medians
 // The kept rows without their units.
 struct Table {
   Table(const Knots& knots, const TrainingRows& rows, const Family& family)
-      : positions(rows.count(), knots.inputs()), loss{family.kind(), family.parameter()} {
+      : positions(rows.count(), knots.inputs()), loss(family) {
     const Index count = rows.count();
     Vector row(knots.inputs());
     for (Index t = 0; t < count; ++t) {
@@ -29,21 +29,32 @@ struct Table {
     std::ranges::nth_element(cells, cells.begin() + count / 2);
     weights = (given / cells[count / 2]).min(kMostWeight).cast<float>();
 
-    Eigen::ArrayXd numbers = Eigen::Map<const Eigen::ArrayXd>(rows.kept.targets.data(), count);
-    if (!family.classifies()) {
-      cells.assign(numbers.begin(), numbers.end());
-      sort_and_tame(cells);
-      numbers = numbers.max(cells.front()).min(cells.back()) / 2 - cells.front() / 2;
-      numbers /= std::max(numbers.maxCoeff(), 1e-300);
-      numbers -= numbers.mean();
-      numbers /= std::max(std::sqrt(numbers.square().mean()), 1e-300);
-      loss.spread = std::max(numbers.abs().mean(), 1e-3) / 2;
+    targets.resize(count, std::ssize(rows.kept.targets_of(0)));
+    for (Index k = 0; k < targets.cols(); ++k) {
+      Eigen::ArrayXd numbers =
+          Eigen::ArrayXd::NullaryExpr(count, [&](Index t) { return rows.kept.targets_of(t)[k]; });
+      if (!family.classifies()) standardise(numbers, family.logarithmic());
+      targets.col(k) = numbers.cast<float>();
     }
-    targets = numbers.cast<float>();
+  }
+
+  void standardise(Eigen::ArrayXd& numbers, bool logarithmic) {
+    std::vector<double> cells(numbers.begin(), numbers.end());
+    sort_and_tame(cells);
+    numbers = numbers.max(cells.front()).min(cells.back()) / 2 - !logarithmic * cells.front() / 2;
+    numbers /= std::max(numbers.maxCoeff(), 1e-300);
+    if (logarithmic) {
+      numbers /= std::max((numbers * weights.cast<double>()).sum() / weights.sum(), 1e-30);
+      return;
+    }
+    numbers -= numbers.mean();
+    numbers /= std::max(std::sqrt(numbers.square().mean()), 1e-300);
+    loss.spread = std::max(numbers.abs().mean(), 1e-3) / 2;
   }
 
   Singles positions;
-  Eigen::ArrayXf targets, weights;
+  Eigen::ArrayXXf targets;
+  Eigen::ArrayXf weights;
   SmoothLoss loss;
 };
 
@@ -60,14 +71,21 @@ class Worker {
     Slab<float> targets = Slab<float>::Zero(), weights = targets;
     for (Index r = 0; r < std::ssize(rows); ++r) {
       Network::set_inputs(curves, &table_.positions(rows[r], 0), r, units_);
-      targets[r] = table_.targets[rows[r]];
       weights[r] = table_.weights[rows[r]];
     }
     network.forward(units_, kSlab);
     by_output_ = units_.back().leftCols(network.outputs);
-    table_.loss.evaluate<float>(by_output_, targets, loss_);
+    double loss = 0;
+    const Index width = network.outputs / table_.targets.cols();
+    for (Index k = 0; k < table_.targets.cols(); ++k) {
+      for (Index r = 0; r < std::ssize(rows); ++r) targets[r] = table_.targets(rows[r], k);
+      table_.loss.evaluate<float>(by_output_.middleCols(k * width, width), targets, loss_);
+      loss += (weights * loss_.plain).sum();
+    }
+    // One wild mean must not swamp Adam's running squares.
+    if (table_.loss.kind == Family::kTweedie) by_output_ = by_output_.min(1e4f).max(-1e4f);
     slopes_.back().leftCols(network.outputs) = by_output_.colwise() * weights;
-    return (weights * loss_.plain).sum();
+    return loss;
   }
 
   void differentiate(const std::array<Singles, kLayers>& transposed, std::span<const Index> rows) {

@@ -148,7 +148,10 @@ void Minimiser::measure_new_loss() {
 
 double Minimiser::typical_held_out_loss() const {
   const double rows = rows_ * static_cast<double>(request_.folds) / SlopesRequest::kFolds;
-  return request_.loss.robust() ? std::min(at_.held_out_loss, spread() * rows) : at_.held_out_loss;
+  return request_.loss.robust()
+             ? std::min(at_.held_out_loss,
+                        spread() * rows * static_cast<double>(request_.loss.parameters.size()))
+             : at_.held_out_loss;
 }
 
 void Minimiser::descend(double ridge, double tolerance, Index spare) {

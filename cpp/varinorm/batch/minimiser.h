@@ -38,6 +38,7 @@ class Minimiser {
 
   const Matrix& points() const { return request_.points; }
   const Slopes& sums() const { return at_; }
+  Slopes measure_again() { return measure(false); }  // as after `finish`
   double typical_held_out_loss() const;
   double spread() const { return request_.loss.spread; }
   Index passes_left() const { return passes_left_; }

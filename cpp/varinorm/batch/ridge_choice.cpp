@@ -1,6 +1,7 @@
 #include "varinorm/batch/ridge_choice.h"
 
 #include <cmath>
+#include <optional>
 
 #include "varinorm/base/hashing.h"
 #include "varinorm/kernels/product.h"
@@ -56,24 +57,25 @@ Resolvent by_lanczos(const Matrix& gram, double scale, const Vector& start, cons
   return {diagonal.head(steps), below, u, ridges};
 }
 
-}  // namespace
-
-RidgeChoice choose_ridge(const LeastSquares& problem, const InterruptCheck& check) {
+// `reduced` is the reduction of the matrix, which the first target makes.
+RidgeChoice choose_ridge(const LeastSquares& problem, Index target,
+                         std::optional<Tridiagonal>& reduced, const InterruptCheck& check) {
+  const double squares = problem.squares[target];
   const Index size = problem.gram.rows();
   const double trace = problem.gram.trace(), n = problem.free_rows;
   if (!(trace > 0)) return {1};
   const Curve ridges = Curve::NullaryExpr(
       [](Index j) { return std::exp2(kLeastOctave + static_cast<double>(j) / kStepsInOctave); });
-  if (n < 2 || !(problem.squares > 0)) return {trace * (n < 2 ? ridges[0] : 1 / n)};
+  if (n < 2 || !(squares > 0)) return {trace * (n < 2 ? ridges[0] : 1 / n)};
 
   // Scaled so that the trace and y'y are 1.
-  Vector u = problem.moments / std::sqrt(problem.squares) / std::sqrt(problem.dual ? 1 : trace);
+  Vector u = problem.moments.col(target) / std::sqrt(squares) / std::sqrt(problem.dual ? 1 : trace);
   double least_left = 0.01;  // of n - dof, below which it is mostly error
   const Resolvent at = [&] {
     if (size <= kWidestExact) {
-      const Tridiagonal reduced = tridiagonalise(problem.gram, 1 / trace);
-      reflect(reduced.reflectors, u);
-      return Resolvent(reduced.diagonal, reduced.below, u, ridges);
+      if (!reduced) reduced = tridiagonalise(problem.gram, 1 / trace);
+      reflect(reduced->reflectors, u);
+      return Resolvent(reduced->diagonal, reduced->below, u, ridges);
     }
     // Hutchinson's estimate of the trace.
     const Vector probe =
@@ -103,6 +105,16 @@ RidgeChoice choose_ridge(const LeastSquares& problem, const InterruptCheck& chec
   Index chosen = kRidges - 1;
   while (chosen > 0 && !(criterion[chosen] <= good_enough)) --chosen;
   return {trace * ridges[chosen], criterion.minCoeff()};
+}
+
+}  // namespace
+
+std::vector<RidgeChoice> choose_ridges(const LeastSquares& problem, const InterruptCheck& check) {
+  std::optional<Tridiagonal> reduced;
+  std::vector<RidgeChoice> choices;
+  for (Index k = 0; k < problem.squares.size(); ++k)
+    choices.push_back(choose_ridge(problem, k, reduced, check));
+  return choices;
 }
 
 }  // namespace varinorm

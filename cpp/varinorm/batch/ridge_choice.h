@@ -7,6 +7,8 @@
 // With G reduced to a tridiagonal matrix, each ridge costs O(d).
 #pragma once
 
+#include <vector>
+
 #include "varinorm/base/interrupt.h"
 #include "varinorm/base/types.h"
 
@@ -15,9 +17,9 @@ namespace varinorm {
 // Of centred rows Z and targets y: G = Z'Z and Z'y, or in the dual Z Z' and y.
 struct LeastSquares {
   const Matrix& gram;  // whole
-  Vector moments;
-  double squares;    // y'y
-  double free_rows;  // n: the rows, less one for an intercept
+  Matrix moments;      // a column for each target
+  Vector squares;      // y'y
+  double free_rows;    // n: the rows, less one for an intercept
   bool dual = false;
 };
 
@@ -26,6 +28,7 @@ struct RidgeChoice {
   double criterion = 0;  // its least value, which compares other columns for the same targets
 };
 
-RidgeChoice choose_ridge(const LeastSquares& problem, const InterruptCheck& check);
+// One for each target.
+std::vector<RidgeChoice> choose_ridges(const LeastSquares& problem, const InterruptCheck& check);
 
 }  // namespace varinorm

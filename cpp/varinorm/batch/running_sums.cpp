@@ -23,13 +23,14 @@ void require_room(Index width, Index classes) {
 
 }  // namespace
 
-RunningSums::RunningSums(Index features, Index classes)
-    : mean_(Vector::Zero(classes == 0)),
-      class_weights_(Vector::Zero(classes)),
+RunningSums::RunningSums(Index features, const Task& task)
+    : numbers_(task.numbers()),
+      mean_(Vector::Zero(numbers_)),
+      class_weights_(Vector::Zero(task.classes)),
       gram_(Matrix::Zero(mean_.size(), mean_.size())),
       block_weights_(kBlock),
       block_classes_(kBlock) {
-  grow(features, classes);
+  grow(features, task.classes);
 }
 
 Index RunningSums::add(const LabelledRows& input, std::span<const Index> rows, double* hashes) {
@@ -42,7 +43,7 @@ Index RunningSums::add(const LabelledRows& input, std::span<const Index> rows, d
       const Index t = rows[i], place = waiting_ + i;
       input.rows.copy(t, 1, block_.row(place).head(features).transpose());
       block_weights_[place] = input.weight(t);
-      if (classes() == 0) block_(place, features) = input.targets[t];
+      for (Index k = 0; k < numbers_; ++k) block_(place, features + k) = input.targets_of(t)[k];
       if (classes() > 0) block_classes_[place] = static_cast<Index>(input.targets[t]);
       if (hashes) hashes[i] = hash_row(input.rows, t);
     }
@@ -87,19 +88,19 @@ void RunningSums::flush() {
 
 // A new column has been 0 in every row so far.
 void RunningSums::grow(Index features, Index classes) {
-  const Index old = this->features(), width = features + (classes == 0);
+  const Index old = this->features(), width = features + numbers_;
   require_room(width, classes);
   flush();
   if (width > mean_.size()) {
     Matrix gram = large_matrix(width, width);
     gram.setZero();
     gram.topLeftCorner(old, old) = gram_.topLeftCorner(old, old);
-    mean_.conservativeResizeLike(Vector::Zero(width));
-    if (classes == 0) {
-      gram.col(features).head(old) = gram_.col(old).head(old);
-      gram(features, features) = gram_(old, old);
-      std::swap(mean_[old], mean_[features]);
-    }
+    gram.topRightCorner(old, numbers_) = gram_.topRightCorner(old, numbers_);
+    gram.bottomRightCorner(numbers_, numbers_) = gram_.bottomRightCorner(numbers_, numbers_);
+    Vector mean = Vector::Zero(width);
+    mean.head(old) = mean_.head(old);
+    mean.tail(numbers_) = mean_.tail(numbers_);
+    mean_ = std::move(mean);
     gram_ = std::move(gram);
     block_.resize(0, 0);
   }
@@ -110,7 +111,7 @@ void RunningSums::grow(Index features, Index classes) {
 void RunningSums::permute(std::span<const Index> places) {
   flush();
   std::vector<Index> all(places.begin(), places.end());
-  if (classes() == 0) all.push_back(features());
+  for (Index k = 0; k < numbers_; ++k) all.push_back(features() + k);
   move_to_places(mean_, places);
   class_means_(Eigen::placeholders::all, places) = Matrix(class_means_);
   mirror_upper(gram_);

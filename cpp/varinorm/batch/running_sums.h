@@ -9,10 +9,11 @@ namespace varinorm {
 
 class RunningSums {
  public:
-  // A regression's target is one more column, the last.
-  RunningSums(Index features, Index classes);
+  // A regression's targets are more columns, the last.
+  RunningSums(Index features, const Task& task);
 
-  Index features() const { return mean_.size() - (classes() == 0); }
+  Index features() const { return mean_.size() - numbers_; }
+  Index numbers() const { return numbers_; }
   Index classes() const { return class_weights_.size(); }
   Index rows() const { return rows_; }
 
@@ -34,7 +35,7 @@ class RunningSums {
   void transfer(const Archive& archive);
 
  private:
-  Index rows_ = 0;
+  Index numbers_, rows_ = 0;
   double weight_ = 0;
   Vector mean_, class_weights_;
   Matrix gram_, class_means_;

@@ -35,6 +35,7 @@ class Least {
 
 Sample SampleRequest::empty_sums() const {
   Sample sample;
+  sample.task = task;
   sample.features = features;
   sample.most_rows = most_rows;
   sample.most_cells = most_cells;
@@ -51,12 +52,13 @@ void SampleRequest::add(Sample& sample, const Stretch& stretch) const {
     draws.offer({uniform_at(position, seed), t});
     more.least_weight = std::min(more.least_weight, input.weight(t));
     more.most_weight = std::max(more.most_weight, input.weight(t));
-    if (classes > 0 && input.weights) cells.offer({hash_row(input.rows, t), input.targets[t]});
+    if (task.classifies() && input.weights)
+      cells.offer({hash_row(input.rows, t), input.targets[t]});
   });
   for (const auto& [key, t] : draws.sorted()) {
     if (!more.has_room(more.drawn)) break;
     more.keys.push_back(key);
-    more.drawn.add(input.rows, t, input.targets[t], input.weight(t));
+    more.drawn.add(input.rows, t, input.targets_of(t), input.weight(t));
   }
   more.cells = cells.sorted();
   if (sample.rows > 0) more.merge(sample);
@@ -65,7 +67,7 @@ void SampleRequest::add(Sample& sample, const Stretch& stretch) const {
 
 void SampleRequest::transfer(const Archive& archive) {
   archive.field("features", features);
-  archive.field("classes", classes);
+  task.transfer(archive);
   archive.field("seed", seed);
   archive.field("most_rows", most_rows);
   archive.field("most_cells", most_cells);
@@ -83,7 +85,7 @@ void Sample::merge(const Sample& other) {
         theirs == other.keys.size() || (own < keys.size() && keys[own] <= other.keys[theirs]);
     const Sample& from = takes_own ? *this : other;
     const auto t = static_cast<Index>(takes_own ? own++ : theirs++);
-    both.add(from.drawn.rows(features), t, from.drawn.targets[t], from.drawn.weights[t]);
+    both.add(from.drawn.rows(features), t, from.drawn.targets_of(t), from.drawn.weights[t]);
     both_keys.push_back(from.keys[t]);
   }
   drawn = std::move(both);
@@ -113,7 +115,7 @@ void Sample::transfer(const Archive& archive) {
   archive.field("rows", rows);
   archive.field("least_weight", least_weight);
   archive.field("most_weight", most_weight);
-  drawn.transfer(archive.section("drawn"), most_rows, features);
+  drawn.transfer(archive.section("drawn"), most_rows, features, task);
   transfer_list(archive, "keys", keys, drawn.count(), 0, 1);
   archive.field("cells", count, kCells);
   cells.resize(count);

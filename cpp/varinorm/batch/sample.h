@@ -18,6 +18,7 @@ struct Sample {
   // counts, in which many have a twin with another label, and none a twin with the same.
   double counted_above() const;
 
+  Task task;
   Index features = 0, rows = 0;
   Index most_rows = 0, most_cells = 0;  // to draw
   double least_weight = INFINITY, most_weight = 0;
@@ -31,14 +32,16 @@ struct SampleRequest {
   using Sums = Sample;
 
   void check(const LabelledRows& input, const InterruptCheck& interrupt) const {
-    input.check(features, classes, interrupt);
+    input.check(features, task, interrupt);
   }
   Costs costs() const { return {100, 1, 1e6}; }
   Sample empty_sums() const;
   void add(Sample& sample, const Stretch& stretch) const;
   void transfer(const Archive& archive);
 
-  Index features = 0, classes = 0, seed = 0;
+  Index features = 0;
+  Task task;
+  Index seed = 0;
   Index most_rows = WarmUp::kRows, most_cells = Index{1} << 53;
 };
 

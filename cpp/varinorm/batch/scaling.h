@@ -1,5 +1,5 @@
 // How a batch fit reads raw rows: the centre and unit of each column, and which rows count. In each
-// vector the target follows the columns.
+// vector the targets follow the columns.
 #pragma once
 
 #include "varinorm/batch/pass.h"
@@ -8,8 +8,10 @@
 namespace varinorm {
 
 struct Scaling {
-  Index features() const { return centres.size() - 1; }
-  double target(double y) const { return (y - centres[features()]) * inverses[features()]; }
+  Index features() const { return centres.size() - targets; }
+  double target(Targets row, Index k) const {
+    return (row[k] - centres[features() + k]) * inverses[features() + k];
+  }
 
   void list_centred() {
     centred.clear();
@@ -38,7 +40,10 @@ struct Scaling {
       within = std::min(within, size > outlying[i] ? 0 : far[i] / size);
     };
     for_each_deviation(input.rows, t, screen);
-    screen(features(), input.targets[t] - centres[features()]);
+    for (Index i = features(); const double target : input.targets_of(t)) {
+      screen(i, target - centres[i]);
+      ++i;
+    }
     return input.weight(t) / weight_unit * (within * within) * (within * within);
   }
 
@@ -47,10 +52,12 @@ struct Scaling {
     transfer_resized(archive, "inverses", inverses);
     transfer_resized(archive, "far", far);
     transfer_resized(archive, "outlying", outlying);
+    archive.field("targets", targets);
     archive.field("weight_unit", weight_unit);
     if (archive.loading()) list_centred();
   }
 
+  Index targets = 1;
   Vector centres, inverses;
   Vector far, outlying;  // bounds on the deviations, or empty if no row needs screening
   double weight_unit = 1;

@@ -48,12 +48,14 @@ class Sweep {
 
   void load(const LabelledRows& input, Index t, Index position) {
     const double weight = design_.weight(input, t);
-    if (weight == 0) return;
+    // No small weight makes up for the exponential of a far cell.
+    const bool far = weight < input.weight(t) / design_.scaling.weight_unit;
+    if (weight == 0 || (far && request_.loss.kind == Family::kTweedie)) return;
     const Index r = count_++;
     design_.standardise(input.rows, t, &dense_(r, 0), entries_);
     ends_[count_] = entries_.size();
     weights_[r] = static_cast<Scalar>(weight);
-    targets_[r] = static_cast<Scalar>(design_.scaling.target(input.targets[t]));
+    targets_[r] = static_cast<Scalar>(design_.scaling.target(input.targets_of(t), request_.target));
     positions_[r] = position;
     const bool counted = input.weight(t) > request_.counted_above;
     folds_[r] = counted ? -1 : static_cast<Scalar>(fold_at(position, request_.seed));
@@ -100,6 +102,7 @@ class Sweep {
       sums_.loss += (learned * loss_.smooth).sum();
       sums_.plain_loss += (learned * loss_.plain).sum();
       sums_.spread += mean_share * (weights_ * loss_.spread).sum();
+      if (request_.loss.kind == Family::kTweedie) sums_.pearson += (learned * loss_.pearson).sum();
       curvatures_ += mean_share * learned * loss_.curvature;
     }
     sums_.curvature += curvatures_.sum();
@@ -149,8 +152,7 @@ class Sweep {
 }  // namespace
 
 Costs SquaresRequest::costs() const {
-  const Index width = design->block() + 1;
-  return {300 + BlockSum::row_cost(width, room), 20, BlockSum::split_cost(width, room)};
+  return {300 + BlockSum::row_cost(width(), room), 20, BlockSum::split_cost(width(), room)};
 }
 
 void SquaresRequest::add(BlockSum& sum, const Stretch& stretch) const {
@@ -158,9 +160,10 @@ void SquaresRequest::add(BlockSum& sum, const Stretch& stretch) const {
   stretch.read_each([&](const LabelledRows& input, Index t, Index) {
     const double weight = design->weight(input, t);
     if (weight == 0) return;
-    Eigen::Map<Vector> row(sum.next_row(), design->block() + 1);
+    Eigen::Map<Vector> row(sum.next_row(), width());
     design->standardise(input.rows, t, row.data(), none);
-    row[design->block()] = design->scaling.target(input.targets[t]);
+    for (Index k = 0; k < input.width; ++k)
+      row[design->block() + k] = design->scaling.target(input.targets_of(t), k);
     if (weight != 1) row *= std::sqrt(weight);
   });
 }
@@ -198,6 +201,7 @@ void SlopesRequest::transfer(const Archive& archive) {
   loss.transfer(archive.section("loss"));
   transfer_resized(archive, "points", points);
   archive.field("folds", folds, kFolds);
+  archive.field("target", target);
   archive.field("seed", seed);
   archive.field("counted_above", counted_above);
   archive.field("single", single);
@@ -212,6 +216,7 @@ void Slopes::merge(Slopes& other) {
   held_out_loss += other.held_out_loss;
   spread += other.spread;
   curvature += other.curvature;
+  pearson += other.pearson;
   gradient += other.gradient;
   block.merge(other.block);
   diagonal += other.diagonal;
@@ -223,6 +228,7 @@ void Slopes::transfer(const Archive& archive) {
   archive.field("held_out_loss", held_out_loss);
   archive.field("spread", spread);
   archive.field("curvature", curvature);
+  archive.field("pearson", pearson);
   archive.block("gradient", gradient);
   block.transfer(archive.section("block"));
   archive.field("diagonal", diagonal);

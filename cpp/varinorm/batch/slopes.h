@@ -7,13 +7,14 @@
 
 namespace varinorm {
 
-// Of the weighted rows, each followed by its target. Every column is in the block.
+// Of the weighted rows, each followed by its targets. Every column is in the block.
 struct SquaresRequest {
   static constexpr Index kKind = 2;
   using Sums = BlockSum;
 
   Costs costs() const;
-  BlockSum empty_sums() const { return {design->block() + 1, room}; }
+  BlockSum empty_sums() const { return {width(), room}; }
+  Index width() const { return design->block() + design->scaling.targets; }
   void add(BlockSum& sum, const Stretch& stretch) const;
   void transfer(const Archive& archive);
 
@@ -27,7 +28,7 @@ struct Slopes {
   void merge(Slopes& other);
   void transfer(const Archive& archive);
 
-  double loss = 0, plain_loss = 0, held_out_loss = 0, spread = 0, curvature = 0;
+  double loss = 0, plain_loss = 0, held_out_loss = 0, spread = 0, curvature = 0, pearson = 0;
   Matrix gradient;
   BlockSum block;   // these two make the sum of curvature * z z', if it was asked for
   Vector diagonal;  // outside the block
@@ -47,8 +48,9 @@ struct SlopesRequest {
 
   std::shared_ptr<Design> design = std::make_shared<Design>();
   SmoothLoss loss;
-  Matrix points;    // a row for each coordinate; each model's outputs are adjacent columns
-  Index folds = 0;  // 0 for one model, which holds out nothing
+  Matrix points;     // a row for each coordinate; each model's outputs are adjacent columns
+  Index folds = 0;   // 0 for one model, which holds out nothing
+  Index target = 0;  // the one that is fitted
   Index seed = 0;
   double counted_above = INFINITY;  // a heavier row is shared among the folds
   bool single = false;              // the precision of the products

@@ -112,8 +112,8 @@ void SurveyRequest::add(Moments& moments, const Stretch& stretch) const {
   Matrix block = Matrix::Zero(std::max<Index>(kBlockCells / (width + kLine), 4), width);
   Vector weights(block.rows()), centres = Vector::Zero(width), inverses = centres;
   if (width > 0) {
-    centres.head(features + 1) = scaling->centres;
-    inverses.head(features + 1) = scaling->inverses;
+    centres.head(scaling->centres.size()) = scaling->centres;
+    inverses.head(scaling->centres.size()) = scaling->inverses;
   }
   Index filled = 0;
   stretch.read_each([&](const LabelledRows& input, Index t, Index) {
@@ -134,14 +134,15 @@ void SurveyRequest::add(Moments& moments, const Stretch& stretch) const {
         count_cell(moments, i, deviation, scaling->inverses[i], weight);
       };
       scaling->for_each_deviation(input.rows, t, count);
-      count(features, input.targets[t] - scaling->centres[features]);
+      for (Index k = 0; k < input.width; ++k)
+        count(features + k, input.targets_of(t)[k] - scaling->centres[features + k]);
       return;
     }
     input.rows.with_cells(t, [&](const auto* cells, auto stride) {
       double* __restrict out = &block(filled, 0);
       for (Index i = 0; i < features; ++i) out[i] = cells[i * stride];
     });
-    block(filled, features) = input.targets[t];
+    for (Index k = 0; k < input.width; ++k) block(filled, features + k) = input.targets_of(t)[k];
     weights[filled++] = weight;
     if (filled == block.rows())
       count_block(moments, block.topRows(std::exchange(filled, 0)), weights, centres, inverses);
@@ -177,16 +178,20 @@ void Moments::transfer(const Archive& archive) {
   archive.field("skipped", skipped);
 }
 
-Survey::Survey(Shards& shards, const Sample& sample, Index classes, bool centred) {
-  const Index features = sample.features, judged = features + (classes == 0);
-  Standardizer first(features, classes == 0, centred);
+Survey::Survey(Shards& shards, const Sample& sample, bool centred) {
+  const Task& task = sample.task;
+  const Index features = sample.features, judged = features + task.numbers();
+  Standardizer first(features, task, centred);
   first.calibrate(sample.drawn, sample.drawn.count(), false);
-  columns = first.columns_and_target();
+  columns = first.columns_and_targets();
 
-  SurveyRequest request{.classes = classes};
+  SurveyRequest request{.classes = task.classes};
   Scaling& draft = *request.scaling;
-  draft.centres = Vector::NullaryExpr(features + 1, [&](Index i) { return columns[i].centre; });
-  draft.inverses = Vector::NullaryExpr(features + 1, [&](Index i) { return columns[i].inverse; });
+  draft.targets = task.targets;
+  draft.centres =
+      Vector::NullaryExpr(features + task.targets, [&](Index i) { return columns[i].centre; });
+  draft.inverses =
+      Vector::NullaryExpr(features + task.targets, [&](Index i) { return columns[i].inverse; });
   draft.weight_unit = sample.most_weight;
   draft.list_centred();
   Moments moments = sum_over(shards, request);
@@ -204,6 +209,8 @@ Survey::Survey(Shards& shards, const Sample& sample, Index classes, bool centred
   class_weights = moments.class_weights * (count / weight);
   class_rows = moments.class_rows;
   row_squares = 0;
+  column_moments.setZero(2, features);
+  mean_targets.setZero(task.targets);
   for (Index i = 0; i < judged; ++i) {
     Column& column = columns[i];
     const bool sampled = column.sightings >= 3;
@@ -220,13 +227,22 @@ Survey::Survey(Shards& shards, const Sample& sample, Index classes, bool centred
     const double unit = std::max(std::sqrt(std::max(variance, 0.0) / share) / draft_inverse,
                                  reach / Column::kOutlierRatio);
     // The sample's unit of a target is nearer its typical residual, whatever its tails.
-    column.inverse = scaling.inverses[i] = i == features && sampled ? draft_inverse : 1 / unit;
+    column.inverse = scaling.inverses[i] = i < features ? 1 / unit
+                                           : !task.logarithmic()
+                                               ? (sampled ? draft_inverse : 1 / unit)
+                                           : centred && mean > 0 ? draft_inverse / mean
+                                                                 : 1;
     column.reach = reach;
     column.sightings = moments.sightings[i] > Column::kFirstSightings
                            ? Column::kConfirmed
                            : static_cast<std::uint8_t>(std::ceil(moments.sightings[i]));
-    if (i < features) row_squares += share;
-    if (i == features) mean_target = mean / draft_inverse * column.inverse;
+    if (i >= features) {
+      mean_targets[i - features] = mean / draft_inverse * column.inverse;
+      continue;
+    }
+    row_squares += share;
+    column_moments.col(i) << mean / draft_inverse,
+        moments.squares[i] / weight / draft_inverse / draft_inverse;
   }
   row_squares = std::max(row_squares, 1.0);
 }

@@ -39,14 +39,16 @@ struct SurveyRequest {
 };
 
 struct Survey {
-  Survey(Shards& shards, const Sample& sample, Index classes, bool centred);
+  Survey(Shards& shards, const Sample& sample, bool centred);
 
   Scaling scaling;              // whose weights have a mean of 1
-  std::vector<Column> columns;  // and the target, for a model that goes on
+  std::vector<Column> columns;  // and the targets, for a model that goes on
+  Matrix column_moments;        // the mean deviation of each feature, and its mean square
   Eigen::ArrayXd sightings;
   Vector class_weights, class_rows;
   Index rows = 0, skipped = 0;
-  double row_squares = 1, mean_target = 0;  // in those units
+  double row_squares = 1;
+  Vector mean_targets;  // in those units
 };
 
 }  // namespace varinorm

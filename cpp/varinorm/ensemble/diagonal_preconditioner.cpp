@@ -26,6 +26,15 @@ Vector DiagonalPreconditioner::entries() const {
   return Vector::NullaryExpr(dimension(), [&](Index i) { return ridge_ + coordinates_[i].sum; });
 }
 
+Vector DiagonalPreconditioner::leverages(const Batch& rows) {
+  Vector sums = Vector::Zero(rows.count());
+  for (Index t = 0; t < rows.count(); ++t) {
+    for (const auto [i, value] : rows.row(t))
+      sums[t] += value * value / (ridge_ + coordinates_[i].sum);
+  }
+  return sums;
+}
+
 Index DiagonalPreconditioner::learn(Batch& batch, Index first, Experts& experts,
                                     MatrixSpan points) {
   experts.fix_gain(kGrower, kGrowthGain);

@@ -58,6 +58,7 @@ class DiagonalPreconditioner final : public Preconditioner {
                        MatrixSpan points) override;
 
   Vector inverse_diagonal() const override { return entries().cwiseInverse(); }
+  Vector leverages(const Batch& rows) override;
   Curvature curvature() const override { return {entries(), {}, {}, {}}; }
   void add(const Curvature& more) override { add_ridge(more.whole_diagonal()); }
   void assign(const Curvature& whole) override;

@@ -76,15 +76,17 @@ void Ensemble::restart_bettor() {
 void Ensemble::rescale(const UnitChanges& changes) {
   settle();
   if (!changes.columns.empty()) ridge_.follow_units(changes.columns, *matrix_, experts_, points());
-  if (changes.target == 1 && changes.weight == 1) return;
+  if ((changes.targets == 1).all() && changes.weight == 1) return;
   const double root = std::min(std::sqrt(changes.weight), UnitChange::kForget);
   std::vector<UnitChange> all;
   for (Index i = 0; root > 1 && i < dimension_; ++i) {
     if (matrix_->in_use(i)) all.push_back({i, root});
   }
   if (!all.empty()) ridge_.follow_units(all, *matrix_, experts_, points());
-  points() /= root * changes.target;
-  experts_.rescale(changes.target, root * root);
+  const Eigen::ArrayXd ratios = changes.output_ratios(experts_.outputs());
+  for (Index k = 0; k < ratios.size(); ++k)
+    points().middleCols<kExperts>(k * kExperts) /= root * ratios[k];
+  experts_.rescale(ratios, root * root);
   restart_bettor();
   end_period();
 }

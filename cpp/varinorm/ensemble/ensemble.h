@@ -30,6 +30,11 @@ class Ensemble {
   // After `start_at`, M waits until it is needed. Whoever reads it calls this first.
   void settle();
 
+  Vector leverages(const Batch& rows) {
+    settle();
+    return matrix_->leverages(rows);
+  }
+
   // Returns the most rows that the next batch may have.
   Index begin_batch(bool shuffled);
   void learn(Batch& batch);

@@ -37,9 +37,13 @@ void Ensemble::merge(Ensemble& other, const CoordinateChange& change) {
   Vector& diagonal = theirs.diagonal;
   Matrix& rows = theirs.rows;
   change.apply_to_rows(rows, members);
-  rows *= std::sqrt(change.weight_ratio);
+  // Under a log link the curvature carries a power of the target's unit.
+  const Family& family = experts_.family();
+  const double power = family.logarithmic() ? 2 - family.parameters()[0] : 0;
+  const double weight_ratio = change.weight_ratio * std::exp(power * change.target_shifts.mean());
+  rows *= std::sqrt(weight_ratio);
   const Vector squares = Vector::NullaryExpr(dimension_, [&](Index i) {
-    return other.matrix_->in_use(i) * change.weight_ratio * change.ratios[i] * change.ratios[i];
+    return other.matrix_->in_use(i) * weight_ratio * change.ratios[i] * change.ratios[i];
   });
   diagonal.array() *= squares.array();
   Vector dropped_prior = other.ridge_.all(dimension_).cwiseProduct(squares);
@@ -55,14 +59,14 @@ void Ensemble::merge(Ensemble& other, const CoordinateChange& change) {
   untouched_ = false;
   matrix_->add({diagonal - dropped_prior, members, {}, rows});
 
-  const double their_squares = change.weight_ratio * change.target_ratio * change.target_ratio *
-                               other.experts_.residual_squares;
+  const double their_squares =
+      weight_ratio * change.target_ratios.cwiseAbs2().mean() * other.experts_.residual_squares;
   double added_squares = 0;
   Vector move(dimension_);
   for (Index k = 0; k < outputs; ++k) {
     const Vector own = point(own_blend, k, change.constant);
     const Vector gap =
-        change.point(other.point(other_blend, k, change.constant / change.ratios[0])) - own;
+        change.point(other.point(other_blend, k, change.constant / change.ratios[0]), k) - own;
     Vector towards_other = diagonal.cwiseProduct(gap);
     towards_other(members) += rows.transpose() * (rows * gap(members));
     const Vector pull = towards_other + dropped_prior.cwiseProduct(own);

@@ -68,7 +68,6 @@ double likeliest_factor(const Preconditioner& matrix, const Vector& part, const 
   if (entries == 0) return 1;
   const Quadrature quadrature(matrix, part, points);
   const double held = std::clamp(part.dot(matrix.inverse_diagonal()) / entries, 0.0, 1.0);
-  const auto free_outputs = static_cast<double>(std::max<Index>(points.rows() - 1, 1));
 
   double best = 1, best_evidence = 0;
   for (double factor = 1 / kWidestChange; factor <= kWidestChange; factor *= 2) {
@@ -78,7 +77,7 @@ double likeliest_factor(const Preconditioner& matrix, const Vector& part, const 
     const double gain =
         fit.rows > 0 ? -fit.rows * std::log(std::max(1 - fall / fit.squares, 1e-12)) : fall;
     const double evidence =
-        fit.share * gain - free_outputs * entries * std::log(held + (1 - held) / factor);
+        fit.share * gain - fit.outputs * entries * std::log(held + (1 - held) / factor);
     const bool small = std::max(factor, 1 / factor) <= kSmallChange;
     if (evidence > std::max(best_evidence, kClearEvidence + small * entries / kSmallChange)) {
       best = factor;
@@ -91,7 +90,7 @@ double likeliest_factor(const Preconditioner& matrix, const Vector& part, const 
   // The bound is weak for raising a ridge that repeated columns lean on. Once the noise has grown,
   // MacKay's fixed point, e = (free directions) noise / |u|^2, leads back towards the first ridges.
   const double fixed_point =
-      entries * (1 - held) * fit.squares / (fit.share * fit.rows) / quadrature.size();
+      fit.outputs * entries * (1 - held) * fit.squares / (fit.share * fit.rows) / quadrature.size();
   if (!(fixed_point > kClearRise)) return 1;
   return std::min(std::exp2(std::floor(std::log2(fixed_point))), factors.first);
 }

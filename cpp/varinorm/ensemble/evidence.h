@@ -16,6 +16,7 @@ struct Fit {
   double squares = 0;  // J
   double rows = 0;     // 0 where the noise is known to be 1, as it is for classes
   double share = 1;    // of the rows, that count as independent
+  double outputs = 1;  // that are free
 };
 
 // Limits on e, and the e that would restore the first ridges.

@@ -40,6 +40,7 @@ void Experts::resize_scratch() {
     scratch->setZero(kExperts, outputs());
   }
   last_residuals_.setZero(outputs());
+  output_squares_.setZero(has_several_numbers() ? outputs() : 0);
   judge_.lineup = lineup_;
   end_period();
 }
@@ -77,10 +78,18 @@ void Experts::blend(Aim aim, Blend& out) const {
   differentiate(scores_, example, at_scores_);
 
   // The classes share M, which takes the mean of the Hessian's non-zero eigenvalues.
-  const double shared = outputs() > 1 ? curvature / static_cast<double>(outputs() - 1) : curvature;
+  const double shared = outputs() > 1 && family_.classifies()
+                            ? curvature / static_cast<double>(outputs() - 1)
+                            : curvature;
   const double shrink = 1 / (1 + shared * leverage), rounds = static_cast<double>(++rounds_);
-  residual_squares += weight * at_scores_.slope_squares[kNewton] * shrink;
-  note_residuals(weight * shrink);
+  double share = weight * shrink;
+  if (family_.logarithmic()) {
+    // Pearson's residual, less what the row's own step removes of it.
+    const double left = 1 / (1 + weight * leverage * at_scores_.damping[kNewton]);
+    share = weight * left * left / (shrink * at_scores_.hessian[kNewton]);
+  }
+  residual_squares += share * at_scores_.slope_squares[kNewton];
+  note_residuals(share);
   mean_leverage_ +=
       (curvature * leverage * shrink - mean_leverage_) / std::min(rounds, kLeverageWindow);
 
@@ -108,15 +117,15 @@ inline double Experts::measure_curvature(const Example& example, double leverage
   if (example.anchor) {
     OutputLanes anchor(kExperts, outputs());
     for (Index k = 0; k < outputs(); ++k) anchor.col(k) = example.anchor[k];
-    family_.observe(example.anchor[0] - example.target);
-    family_.evaluate(anchor, example.target, at_anchor_);
+    family_.observe(anchor, 0, example.targets);
+    family_.evaluate(anchor, example.targets, at_anchor_);
   } else {
-    family_.observe(probes_(Mixture::kBlend, 0) - example.target);
-    family_.evaluate(probes_, example.target, at_probes_);
+    family_.observe(probes_, Mixture::kBlend, example.targets);
+    family_.evaluate(probes_, example.targets, at_probes_);
   }
-  curvature_ = 1;
+  const Derivatives& at = example.anchor ? at_anchor_ : at_probes_;
+  curvature_ = family_.logarithmic() ? at.hessian[Mixture::kBlend] : 1;
   if (family_.classifies()) {
-    const Derivatives& at = example.anchor ? at_anchor_ : at_probes_;
     const double far = uses(Heuristic::far_curvature)
                            ? 1 + std::max(example.weight, 1.0) * leverage / kFarLeverage
                            : 1;
@@ -128,18 +137,22 @@ inline double Experts::measure_curvature(const Example& example, double leverage
 
 inline void Experts::differentiate(const OutputLanes& scores, const Example& example,
                                    Derivatives& out) const {
-  if (!example.anchor) return family_.evaluate(scores, example.target, out);
-  const double each = curvature_ / static_cast<double>(std::max<Index>(outputs() - 1, 1));
+  if (!example.anchor) return family_.evaluate(scores, example.targets, out);
+  const double each = curvature_ / static_cast<double>(family_.classifies() ? free_outputs() : 1);
   for (Index k = 0; k < outputs(); ++k)
     out.slopes.col(k) = at_anchor_.slopes(0, k) + each * (scores.col(k) - example.anchor[k]);
   out.slope_squares = out.slopes.square().rowwise().sum();
-  out.damping.setConstant(curvature_);
+  out.hessian = out.damping.setConstant(curvature_);
 }
 
 void Experts::judge(const double* stale, const Example& example) {
   judge_.mixture.predict(judge_.lineup, stale, scores_, probes_);
+  for (Index k = 0; example.stale && k < outputs(); ++k)
+    example.stale[k] = probes_(Mixture::kPrediction, k);
   differentiate(probes_, example, at_probes_);
-  const double caution = !family_.classifies() && uses(Heuristic::caution) ? Judge::kCaution : 0;
+  const double caution = !family_.classifies() && uses(Heuristic::caution)
+                             ? Judge::kCaution * at_probes_.hessian[Mixture::kBlend]
+                             : 0;
   judge_.mixture.observe(scores_, probes_, at_probes_.slopes, judging_weight(example), caution);
   if (judge_.ends_group(rounds_))
     judge_.mixture.reweigh(has_intercept_ && judge_.horizon != Judge::kAnyHorizon);
@@ -150,8 +163,16 @@ inline void Experts::note_residuals(double weight) {
   for (Index k = 0; k < outputs(); ++k) {
     const double residual = root * at_scores_.slopes(kNewton, k);
     squares_ += residual * residual;
+    if (output_squares_.size() > 0) output_squares_[k] += residual * residual;
     lagged_products_ += residual * std::exchange(last_residuals_[k], residual);
   }
+}
+
+Vector Experts::noise_variances() const {
+  if (family_.classifies()) return Vector::Ones(outputs());
+  const double total = rounds_ > 1 ? residual_squares / static_cast<double>(rounds_ - 1) : INFINITY;
+  if (output_squares_.sum() == 0) return Vector::Constant(outputs(), total);
+  return total / output_squares_.sum() * output_squares_;
 }
 
 // That of an autoregression of order 1.
@@ -167,9 +188,9 @@ inline void Experts::follow_level(const Example& example) {
   const double rate = gain / std::max(gain * at_probes_.damping[Mixture::kLevel], 1.0);
   for (Index k = 0; k < outputs(); ++k)
     lineup_.levels[k] -= rate * at_probes_.slopes(Mixture::kLevel, k);
-  if (family_.squared() && example.weight > 0 && uses(Heuristic::bettor_origin)) {
+  if (family_.squared() && outputs() == 1 && example.weight > 0 && uses(Heuristic::bettor_origin)) {
     total_weight_ += example.weight;
-    lineup_.origin += example.weight / total_weight_ * (example.target - lineup_.origin);
+    lineup_.origin += example.weight / total_weight_ * (example.targets[0] - lineup_.origin);
   }
 }
 
@@ -199,17 +220,20 @@ void Experts::scale_regrets(double factor) {
 }
 
 // A loss is a weight times a slope times a score, and in regression both carry the target's unit.
-void Experts::rescale(double target_ratio, double weight_ratio) {
-  const double factor = 1 / (weight_ratio * target_ratio * target_ratio);
+void Experts::rescale(const Eigen::ArrayXd& ratios, double weight_ratio) {
+  const Eigen::ArrayXd factors = (weight_ratio * ratios.square()).inverse();
+  const double before = output_squares_.sum();
+  if (before > 0) output_squares_.array() *= factors;
+  const double factor = before > 0 ? output_squares_.sum() / before : factors[0];
   scale_regrets(factor);
   residual_squares *= factor;
   squares_ *= factor;
   lagged_products_ *= factor;
-  last_residuals_ *= std::sqrt(factor);
-  lineup_.levels /= target_ratio;
-  lineup_.origin /= target_ratio;
+  last_residuals_.array() *= factors.sqrt();
+  lineup_.levels.array() /= ratios;
+  lineup_.origin /= ratios[0];
   total_weight_ /= weight_ratio;
-  family_.rescale(target_ratio);
+  family_.rescale(ratios);
 }
 
 void Experts::restart(double row_squares) {
@@ -221,6 +245,7 @@ void Experts::restart(double row_squares) {
   lineup_.origin = total_weight_ = 0;
   theta_dual_squared = residual_squares = mean_leverage_ = squares_ = lagged_products_ = 0;
   last_residuals_.setZero();
+  output_squares_.setZero();
   decay_ = 1;
   end_period();
 }
@@ -229,10 +254,12 @@ void Experts::resume(const FitSummary& fit) {
   const auto rounds = static_cast<double>(rounds_ = fit.rows);
   decay_ = 2 / ((rounds + 1) * (rounds + 2));
   mean_leverage_ = fit.mean_leverage;
-  residual_squares = fit.residual_squares;
+  if (has_several_numbers())
+    output_squares_ = fit.residual_squares.replicate(outputs() / fit.residual_squares.size(), 1);
+  residual_squares = has_several_numbers() ? output_squares_.sum() : fit.residual_squares[0];
   total_weight_ = rounds;
-  if (family_.squared()) lineup_.origin = fit.mean_target;
-  family_.resume(fit.spread);
+  if (family_.squared() && outputs() == 1) lineup_.origin = fit.mean_target;
+  family_.resume(fit.spreads);
 }
 
 void Experts::grow(Index outputs) {
@@ -265,6 +292,7 @@ void Experts::transfer(const Archive& archive) {
   archive.field("squares", squares_);
   archive.field("lagged_products", lagged_products_);
   archive.field("last_residuals", last_residuals_);
+  if (has_several_numbers()) archive.field("output_squares", output_squares_);
   if (!has_judge()) return;
   const Archive judge = archive.section("judge");
   judge_.mixture.transfer(judge.section("mixture"));

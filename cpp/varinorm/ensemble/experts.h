@@ -26,8 +26,8 @@ struct Blend {
 // What the experts would have gathered from the rows that a batch fit has seen.
 struct FitSummary {
   Index rows = 0;
-  double mean_leverage = 0, residual_squares = 0;
-  double mean_target = 0, spread = 0;  // of a regression
+  double mean_leverage = 0, mean_target = 0;
+  Vector residual_squares, spreads;  // one for each target
 };
 
 class Experts {
@@ -40,6 +40,12 @@ class Experts {
 
   // The share of the rounds that count as evidence, given that neighbours' residuals are alike.
   double effective_share() const;
+
+  // The variance of a slope, for each output. That of classes is known.
+  Vector noise_variances() const;
+  double mean_leverage() const { return mean_leverage_; }
+  // Classes share one degree of freedom.
+  Index free_outputs() const { return std::max<Index>(outputs() - family_.classifies(), 1); }
 
   void blend(Aim aim, Blend& out) const;
 
@@ -69,7 +75,7 @@ class Experts {
   bool bettor_must_restart() const { return stake_.must_restart(); }
   void restart_bettor();
 
-  void rescale(double target_ratio, double weight_ratio);
+  void rescale(const Eigen::ArrayXd& ratios, double weight_ratio);
   void scale_regrets(double factor);
   void restart(double row_squares);
   void resume(const FitSummary& fit);  // after a restart
@@ -82,6 +88,7 @@ class Experts {
   double residual_squares = 0;    // the least value of the quadratic that lane 0 minimises
 
  private:
+  bool has_several_numbers() const { return outputs() > 1 && !family_.classifies(); }
   void resize_scratch();
   Lineup lineup() const;
   Lanes factors() const;
@@ -105,6 +112,7 @@ class Experts {
   // Of lane 0's standardised residuals: sums of e_t^2 and of e_t e_{t-1}, and the last ones.
   double squares_ = 0, lagged_products_ = 0;
   Vector last_residuals_;
+  Vector output_squares_;  // the first sum by output, for several numbers
 
   // Scratch for one round.
   OutputLanes scores_, probes_;

@@ -73,8 +73,16 @@ void evaluate_rival_hinge(const OutputLanes& scores, Index label, Derivatives& o
 
 }  // namespace
 
-Family::Family(const std::string& name, double parameter, Index classes) : parameter_(parameter) {
-  if (classes > 0) {
+Family::Family(const std::string& name, const std::vector<double>& parameters, const Task& task)
+    : parameters_(Vector::Map(parameters.data(), std::ssize(parameters))) {
+  const auto require = [&](auto holds, const char* rule) {
+    for (const double parameter : parameters) {
+      if (!holds(parameter)) throw std::invalid_argument(message(rule, ", got ", parameter));
+    }
+  };
+  if (parameters.empty() || (parameters.size() > 1 && (name != "quantile" || task.targets > 1)))
+    throw std::invalid_argument("several quantiles need loss='quantile' and a single target");
+  if (task.classifies()) {
     if (name != "logistic" && name != "hinge") {
       throw std::invalid_argument(message("loss must be 'logistic' or 'hinge', got '", name, "'"));
     }
@@ -83,58 +91,89 @@ Family::Family(const std::string& name, double parameter, Index classes) : param
     kind_ = kSquared;
   } else if (name == "huber") {
     kind_ = kHuber;
-    if (!(parameter > 0 && std::isfinite(parameter))) {
-      throw std::invalid_argument(message("Huber's threshold must be positive, got ", parameter));
-    }
-  } else if (name == "absolute" || name == "quantile") {
+    require([](double x) { return x > 0 && std::isfinite(x); },
+            "Huber's threshold must be positive");
+  } else if (name == "absolute") {
     kind_ = kQuantile;
-    if (name == "absolute") parameter_ = 0.5;
-    if (!(parameter_ > 0 && parameter_ < 1)) {
-      throw std::invalid_argument(message("quantile must lie between 0 and 1, got ", parameter));
-    }
+    parameters_[0] = 0.5;
+  } else if (name == "quantile") {
+    kind_ = kQuantile;
+    require([](double x) { return x > 0 && x < 1; }, "quantile must lie between 0 and 1");
+  } else if (name == "tweedie") {
+    kind_ = kTweedie;
+    require([](double x) { return x >= 1 && x <= 2; }, "power must be from 1 to 2");
   } else {
-    throw std::invalid_argument(
-        message("loss must be 'squared', 'absolute', 'huber' or 'quantile', got '", name, "'"));
+    throw std::invalid_argument(message(
+        "loss must be 'squared', 'absolute', 'huber', 'quantile' or 'tweedie', got '", name, "'"));
+  }
+  spreads_.setZero(std::max(task.targets, parameters_.size()));
+}
+
+void Family::follow_spreads(const OutputLanes& scores, Index lane, Targets targets) {
+  observed_ = std::min(observed_ + 1, kSpreadWindow);
+  for (Index k = 0; double& spread : spreads_) {
+    const double residual = scores(lane, k) - targets[targets.size() > 1 ? k : 0];
+    const double size = std::min(std::abs(residual), std::max(5 * spread, 1.0));
+    spread = std::max(spread + (size - spread) / observed_, kLeastSpread);
+    ++k;
   }
 }
 
-void Family::observe(double residual) {
-  if (kind_ != kHuber && kind_ != kQuantile) return;
-  observed_ = std::min(observed_ + 1, kSpreadWindow);
-  const double size = std::min(std::abs(residual), std::max(5 * spread_, 1.0));
-  spread_ = std::max(spread_ + (size - spread_) / observed_, kLeastSpread);
-}
-
-void Family::resume(double spread) {
-  spread_ = std::max(spread, kLeastSpread);
+void Family::resume(const VectorView& spreads) {
+  spreads_ = spreads.replicate(spreads_.size() / spreads.size(), 1).cwiseMax(kLeastSpread);
   observed_ = kSpreadWindow;
 }
 
-void Family::evaluate(const OutputLanes& scores, double target, Derivatives& out) const {
-  if (scores.cols() > 1) {
-    const auto label = static_cast<Index>(target);
+// With the mean m = exp(score) and the power p, the slope is m^(1 - p) (m - target).
+Family::Single Family::evaluate_log_mean(const Lanes& score, double target) const {
+  const Lanes bounded = score.min(kMostLogMean).max(-kMostLogMean), mean = bounded.exp();
+  const double power = parameters_[0];
+  const Lanes factor = power == 1 ? Lanes(Lanes::Ones()) : Lanes(((1 - power) * bounded).exp());
+  Single at{factor * (mean - target), factor * mean};
+  // A step up must stop at the target, though the loss is far flatter here than there.
+  at.damping = target > 0 ? at.hessian.max(-at.slope / (std::log(target) - bounded).max(kRounding))
+                          : at.hessian;
+  // A wild score must not pin its direction for good.
+  at.hessian = at.hessian.min(16 * std::max(target, 1.0));
+  return at;
+}
+
+inline Family::Single Family::evaluate_number(const Lanes& score, double target, Index k) const {
+  if (kind_ == kTweedie) return evaluate_log_mean(score, target);
+  const Lanes residual = score - target;
+  Single at{residual};
+  if (kind_ == kHuber) {
+    const double threshold = huber_threshold(parameters_[0], spreads_[k]);
+    at.slope = residual.min(threshold).max(-threshold);
+    at.damping = at.slope.abs() / residual.abs().max(1e-300);
+  } else if (kind_ == kQuantile) {
+    // Damping by the residual would favour one side, and shift a quantile towards the median.
+    const double quantile = parameters_[parameters_.size() > 1 ? k : 0];
+    at.slope = slope_unit(k) * ((1 - quantile) * (residual > kRounding).cast<double>() -
+                                quantile * (residual < -kRounding).cast<double>());
+  }
+  return at;
+}
+
+void Family::evaluate(const OutputLanes& scores, Targets targets, Derivatives& out) const {
+  const Index outputs = scores.cols();
+  if (classifies()) {
+    if (outputs == 1) return evaluate_margin(scores.col(0), 2 * targets[0] - 1, out);
+    const auto label = static_cast<Index>(targets[0]);
     return kind_ == kLogistic ? evaluate_softmax(scores, label, out)
                               : evaluate_rival_hinge(scores, label, out);
   }
-  classifies() ? evaluate_margin(scores.col(0), 2 * target - 1, out)
-               : evaluate_residual(scores.col(0) - target, out);
-}
-
-void Family::evaluate_residual(const Lanes& residual, Derivatives& out) const {
-  Lanes slope = residual;
-  out.hessian.setOnes();
-  out.damping.setOnes();
-  if (kind_ == kHuber) {
-    const double threshold = huber_threshold(parameter_, spread_);
-    slope = residual.min(threshold).max(-threshold);
-    out.damping = slope.abs() / residual.abs().max(1e-300);
-  } else if (kind_ == kQuantile) {
-    // Damping by the residual would favour one side, and shift a quantile towards the median.
-    slope = slope_unit() * ((1 - parameter_) * (residual > kRounding).cast<double>() -
-                            parameter_ * (residual < -kRounding).cast<double>());
+  Lanes squares = Lanes::Zero(), hessian = squares, damping = squares;
+  for (Index k = 0; k < outputs; ++k) {
+    const Single at = evaluate_number(scores.col(k), targets[targets.size() > 1 ? k : 0], k);
+    out.slopes.col(k) = at.slope;
+    squares += at.slope.square();
+    hessian += at.hessian;
+    damping = damping.max(at.damping);
   }
-  out.slopes.col(0) = slope;
-  out.slope_squares = slope.square();
+  out.slope_squares = squares;
+  out.hessian = hessian * (1 / static_cast<double>(outputs));
+  out.damping = damping;
 }
 
 void Family::evaluate_margin(const Lanes& score, double sign, Derivatives& out) const {
@@ -155,7 +194,7 @@ void Family::evaluate_margin(const Lanes& score, double sign, Derivatives& out) 
 }
 
 void Family::transfer(const Archive& archive) {
-  archive.field("spread", spread_);
+  archive.field("spread", spreads_);
   archive.field("observed", observed_);
 }
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "varinorm/base/archive.h"
+#include "varinorm/base/task.h"
 #include "varinorm/ensemble/lanes.h"
 
 namespace varinorm {
@@ -11,19 +12,24 @@ namespace varinorm {
 struct Derivatives {
   OutputLanes slopes;
   Lanes slope_squares;  // summed over the outputs
-  Lanes hessian;        // the trace of the second derivative, or a stand-in where there is a kink
+  Lanes hessian;        // the second derivative, or a stand-in: summed over classes, else a mean
   Lanes damping;        // a step of slope / damping in the score is about the most that helps
 };
 
 class Family {
  public:
-  enum Kind { kSquared, kHuber, kQuantile, kLogistic, kHinge };
+  enum Kind { kSquared, kHuber, kQuantile, kLogistic, kHinge, kTweedie };
 
-  // `classes` is 0 for regression. Refuses a name or parameter that does not fit.
-  Family(const std::string& name, double parameter, Index classes);
+  // Scores beyond this are cut, so that no power of a mean overflows.
+  static constexpr double kMostLogMean = 40;
+
+  // The parameters are Huber's threshold, Tweedie's power, or a quantile for each output. Refuses a
+  // name or parameter that does not fit.
+  Family(const std::string& name, const std::vector<double>& parameters, const Task& task);
 
   Kind kind() const { return kind_; }
-  double parameter() const { return parameter_; }
+  const Vector& parameters() const { return parameters_; }
+  bool logarithmic() const { return kind_ == kTweedie; }
   bool squared() const { return kind_ == kSquared; }
   bool classifies() const { return kind_ == kLogistic || kind_ == kHinge; }
 
@@ -37,25 +43,36 @@ class Family {
 
   // Absolute and quantile loss have no curvature of their own, so their slopes are multiplied by
   // this estimate of 1 / density. Other losses give 1.
-  double slope_unit() const { return kind_ == kQuantile ? 3 * spread_ : 1; }
+  double slope_unit(Index output) const { return kind_ == kQuantile ? 3 * spreads_[output] : 1; }
 
   // Follows the mean absolute residual, which gives the robust losses their scale.
-  void observe(double residual);
+  void observe(const OutputLanes& scores, Index lane, Targets targets) {
+    if (kind_ == kHuber || kind_ == kQuantile) follow_spreads(scores, lane, targets);
+  }
 
-  // One output is a number or the margin of class 1; more are one score for each class.
-  void evaluate(const OutputLanes& scores, double target, Derivatives& out) const;
+  // An output is for a target, a quantile or a class. Two classes have one, the second's margin.
+  void evaluate(const OutputLanes& scores, Targets targets, Derivatives& out) const;
 
-  void rescale(double target_ratio) { spread_ /= target_ratio; }
-  void resume(double spread);
-  void reset() { spread_ = observed_ = 0; }
+  void rescale(const Eigen::ArrayXd& ratios) {
+    if (!classifies()) spreads_.array() /= ratios;
+  }
+  void resume(const VectorView& spreads);  // one for each output, or one for all
+  void reset() { spreads_.setConstant(observed_ = 0); }
   void transfer(const Archive& archive);
 
  private:
-  void evaluate_residual(const Lanes& residual, Derivatives& out) const;
+  struct Single {
+    Lanes slope, hessian = Lanes::Ones(), damping = Lanes::Ones();
+  };
+
+  void follow_spreads(const OutputLanes& scores, Index lane, Targets targets);
+  Single evaluate_number(const Lanes& score, double target, Index output) const;
+  Single evaluate_log_mean(const Lanes& score, double target) const;
   void evaluate_margin(const Lanes& score, double sign, Derivatives& out) const;
 
   Kind kind_;
-  double parameter_, spread_ = 0, observed_ = 0;
+  Vector parameters_, spreads_;
+  double observed_ = 0;
 };
 
 }  // namespace varinorm

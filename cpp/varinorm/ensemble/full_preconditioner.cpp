@@ -153,12 +153,25 @@ Index DensePreconditioner::whole_block() const {
   return TriangularStore::capacity_for((snapshot_.leftCols<1>().array() != 0).count());
 }
 
+Vector DensePreconditioner::leverages(const Batch& rows) {
+  Vector values(rows.count());
+  static_cast<TriangularStore&>(*store_).leverages(
+      {rows.dense.data(), rows.count(), dimension(), rows.dense.cols()}, values);
+  return values;
+}
+
 void DensePreconditioner::assign(const Curvature& whole) {
   if (!whole.has_gram() && 4 * whole.rows.rows() < dimension())
     return FullPreconditioner::assign(whole);
   const auto all = first_indices(dimension());
   const Cholesky factor(whole.members == all ? whole.block() : whole.regrouped(all).block());
   static_cast<TriangularStore&>(*store_).assign(factor);
+}
+
+Vector SketchedPreconditioner::leverages(const Batch& rows) {
+  Matrix solved = rows.dense.topRows(rows.count());
+  store_->solve_rows(solved);
+  return solved.cwiseProduct(rows.dense.topRows(rows.count())).rowwise().sum().cwiseMax(0);
 }
 
 Shape SketchedPreconditioner::shape() const {

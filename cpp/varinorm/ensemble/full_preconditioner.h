@@ -56,6 +56,7 @@ class DensePreconditioner final : public FullPreconditioner {
 
   Shape shape() const override { return {Layout::kDense, 0, dimension() - 1}; }
   Index whole_block() const override;
+  Vector leverages(const Batch& rows) override;
   void assign(const Curvature& whole) override;
   double least_ridge_share() const override { return 0x1p-33; }  // M is rounded at about 1e-13
 };
@@ -68,6 +69,7 @@ class SketchedPreconditioner final : public FullPreconditioner {
   Shape shape() const override;
   Index whole_block() const override { return store_->capacity(); }
   bool compact() const override { return true; }
+  Vector leverages(const Batch& rows) override;
   // A solve loses as many digits as a cell's square exceeds its ridge.
   double least_ridge_share() const override { return 0x1p-20; }
 

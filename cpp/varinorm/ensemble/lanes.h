@@ -24,7 +24,7 @@ inline Lanes stepping_lanes() { return 1 - only(kAverage) - only(kBettor); }
 
 template <class Values>
 Eigen::Map<Vector> as_vector(Values& values) {
-  return {values.data(), values.size()};
+  return {values.data(), std::ssize(values)};
 }
 
 // Two classes have one score s, which becomes (-s / 2, s / 2). New classes start at 0.

@@ -61,7 +61,8 @@ class Preconditioner : public Metric {
   virtual void subtract_solved(std::span<const Index> coordinates, const Matrix& forces,
                                MatrixSpan points) = 0;
 
-  virtual Vector inverse_diagonal() const = 0;  // of M^-1
+  virtual Vector inverse_diagonal() const = 0;      // of M^-1
+  virtual Vector leverages(const Batch& rows) = 0;  // z' M^-1 z. The examples only count the rows
 
   // The first two are in the form of rows. `assign` follows a `reset`, and a coordinate outside the
   // block whose diagonal is just that ridge is not in use.

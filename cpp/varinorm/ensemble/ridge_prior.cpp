@@ -16,6 +16,7 @@ constexpr double kRegressionRidge = 0.3, kClassRidge = 0.15;
 
 // Bounds on the ridge, as shares of the first.
 constexpr double kLeastProjectedShare = 0x1p-20, kMostRegressionShare = 64;
+constexpr double kMostLogLinkShare = 1024;  // rare events are far noisier than their mean
 
 // Each change uncovers weaker directions, and so fresh evidence.
 constexpr int kMostChanges = 4;
@@ -121,13 +122,19 @@ bool RidgePrior::scale_part(const Vector& part, Preconditioner& matrix, Experts&
   const double highest = part.maxCoeff();
   if (highest == 0) return false;
   const bool classifies = experts.family().classifies();
-  const double least =
-      first_ * std::max(matrix.least_ridge_share(), projected_ ? kLeastProjectedShare : 0);
-  const double most = first_ * (classifies ? 1 : kMostRegressionShare);
+  // Under a log link a few rows with many zeros look free of noise, and would lose their ridge.
+  const bool logarithmic = experts.family().logarithmic();
+  const double least = logarithmic ? first_
+                                   : first_ * std::max(matrix.least_ridge_share(),
+                                                       projected_ ? kLeastProjectedShare : 0);
+  const double most = first_ * (classifies    ? 1
+                                : logarithmic ? kMostLogLinkShare
+                                              : kMostRegressionShare);
   const Matrix minimum =
       points(Eigen::placeholders::all, Eigen::seqN(0, experts.outputs(), kExperts)).transpose();
   const auto rounds = static_cast<double>(experts.rounds());
-  Fit fit{experts.residual_squares, classifies ? 0 : rounds};
+  const auto outputs = static_cast<double>(experts.free_outputs());
+  Fit fit{experts.residual_squares, classifies ? 0 : rounds * outputs, 1, outputs};
   if (uses(Heuristic::autocorrelation))
     fit.share = std::min(std::max(experts.effective_share(), kLeastEffectiveRows / rounds), 1.0);
   const double factor = likeliest_factor(matrix, part, minimum, fit,

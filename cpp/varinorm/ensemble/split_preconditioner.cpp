@@ -211,6 +211,21 @@ Vector SplitPreconditioner::inverse_diagonal() const {
   return result;
 }
 
+Vector SplitPreconditioner::leverages(const Batch& rows) {
+  Batch parts;  // the block reads the dense one, and the diagonal the entries
+  parts.examples = rows.examples;
+  parts.dense.setZero(rows.count(), std::ssize(members_));
+  for (Index t = 0; t < rows.count(); ++t) {
+    for (const Entry& entry : rows.row(t)) {
+      const Index slot = places_[entry.coordinate].slot;
+      if (slot >= 0) parts.dense(t, slot) = entry.value;
+      if (slot < 0) parts.entries.push_back(entry);
+    }
+    parts.ends.push_back(parts.entries.size());
+  }
+  return block_->leverages(parts) + rare_.leverages(parts);
+}
+
 Curvature SplitPreconditioner::curvature() const {
   Curvature whole = rare_.curvature(), block = block_->curvature();
   whole.diagonal(members_) = block.diagonal;

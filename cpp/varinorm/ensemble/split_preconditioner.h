@@ -39,6 +39,7 @@ class SplitPreconditioner final : public Preconditioner {
                        MatrixSpan points) override;
 
   Vector inverse_diagonal() const override;
+  Vector leverages(const Batch& rows) override;
   Curvature curvature() const override;
   void add(const Curvature& more) override;
   void assign(const Curvature& whole) override;

@@ -4,13 +4,15 @@
 #include <span>
 #include <vector>
 
-#include "varinorm/base/types.h"
+#include "varinorm/base/task.h"
 
 namespace varinorm {
 
 struct Example {
-  double target, weight;
-  bool shuffled = false;  // so the latest residuals say nothing about the next row
+  Targets targets;
+  double weight;
+  bool shuffled = false;    // so the latest residuals say nothing about the next row
+  double* stale = nullptr;  // gets the scores of a snapshot, if one judges this row
   // Null, or the scores about which the loss is replaced by its quadratic expansion.
   const double* anchor = nullptr;
 };
@@ -36,6 +38,8 @@ struct Batch {
   }
   // Grows by doubling, so that a model fed single rows holds no block of them.
   void make_room(Index most, Index width, Index outputs) {
+    if (count() == 0 && (targets.rows() < most || targets.cols() < outputs))
+      targets.resize(most, outputs);
     if (count() < predictions.rows()) return;
     const Index rows = std::min(2 * count() + 1, most);
     dense.conservativeResize(rows, sparse ? 0 : width);
@@ -44,6 +48,7 @@ struct Batch {
 
   bool sparse = false;
   std::vector<Example> examples;
+  Matrix targets;  // that the examples point to
   Matrix dense;
   std::vector<Entry> entries;
   std::vector<std::size_t> ends;
@@ -60,8 +65,14 @@ struct UnitChange {
 };
 
 struct UnitChanges {
+  // For each output. Several quantiles share a target.
+  Eigen::ArrayXd output_ratios(Index outputs) const {
+    return targets.replicate(outputs / targets.size(), 1);
+  }
+
   std::vector<UnitChange> columns;
-  double target = 1, weight = 1;  // ratios likewise. An infinite one voids all that was learned
+  Eigen::ArrayXd targets;  // ratios likewise. An infinite one voids all that was learned
+  double weight = 1;
 };
 
 }  // namespace varinorm

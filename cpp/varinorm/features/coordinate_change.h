@@ -7,10 +7,10 @@
 
 namespace varinorm {
 
-// A row z becomes ratios * z + shifts * z_0, and a score s becomes target_ratio * s + target_shift.
+// A row z becomes ratios * z + shifts * z_0, and a score s becomes its target's ratio * s + shift.
 struct CoordinateChange {
   Vector ratios, shifts;
-  double target_ratio, target_shift;
+  Vector target_ratios, target_shifts;
   double constant;          // this model's z_0
   double weight_ratio = 1;  // of the units of sample weight
 
@@ -25,9 +25,10 @@ struct CoordinateChange {
   }
 
   // The point that gives the same scores.
-  Vector point(const VectorView& other) const {
-    Vector moved = target_ratio * other.cwiseQuotient(ratios);
-    if (constant != 0) moved[0] += target_shift / constant - moved.dot(shifts) / ratios[0];
+  Vector point(const VectorView& other, Index output) const {
+    const Index k = output % target_ratios.size();
+    Vector moved = target_ratios[k] * other.cwiseQuotient(ratios);
+    if (constant != 0) moved[0] += target_shifts[k] / constant - moved.dot(shifts) / ratios[0];
     return moved;
   }
 };

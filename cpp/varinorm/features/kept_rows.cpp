@@ -7,9 +7,9 @@
 
 namespace varinorm {
 
-void KeptRows::add(const Rows& rows, Index t, double target, double weight) {
+void KeptRows::add(const Rows& rows, Index t, Targets row_targets, double weight) {
   rows.for_each(t, [&](Index i, double value) { add_cell(i, value); });
-  end_row(target, weight);
+  end_row(row_targets, weight);
 }
 
 KeptRows KeptRows::permuted(std::span<const Index> places) const {
@@ -21,14 +21,15 @@ KeptRows KeptRows::permuted(std::span<const Index> places) const {
     });
     std::ranges::sort(cells);
     for (const auto& [i, value] : cells) moved.add_cell(i, value);
-    moved.end_row(targets[t], weights[t]);
+    moved.end_row(targets_of(t), weights[t]);
   }
   return moved;
 }
 
-void KeptRows::end_row(double target, double weight) {
+void KeptRows::end_row(Targets row_targets, double weight) {
   starts_.push_back(static_cast<std::int64_t>(values_.size()));
-  targets.push_back(target);
+  width_ = std::ssize(row_targets);
+  for (const double target : row_targets) targets.push_back(target);
   weights.push_back(weight);
 }
 
@@ -37,17 +38,20 @@ void KeptRows::drop_first(Index count) {
   const auto cells = starts_[count];
   drop(values_, cells);
   drop(columns_, cells);
-  drop(targets, count);
+  drop(targets, count * width_);
   drop(weights, count);
   drop(starts_, count);
   for (auto& start : starts_) start -= cells;
 }
 
-void KeptRows::transfer(const Archive& archive, Index most, Index width) {
+void KeptRows::transfer(const Archive& archive, Index most, Index width, const Task& task) {
   constexpr double kMost = std::numeric_limits<double>::max();
   Index count = this->count();
   archive.field("count", count, most);
-  transfer_list(archive, "targets", targets, count, -kMost, kMost);
+  width_ = task.targets;
+  transfer_list(archive, "targets", targets, count * width_, -kMost, kMost);
+  for (Index i = 0; archive.loading() && i < count * width_; ++i)
+    task.check(targets[i], i / width_);
   transfer_list(archive, "weights", weights, count, std::numeric_limits<double>::denorm_min(),
                 kMost);
   transfer_list(archive, "starts", starts_, count + 1, 0,

@@ -49,14 +49,18 @@ void sort_by_coordinate(std::vector<Entry>& entries, Index coordinates) {
 
 }  // namespace
 
-Standardizer::Standardizer(Index features, bool scales_target, bool centred)
-    : scales_target_(scales_target), centred_(centred), constant_(centred) {
+Standardizer::Standardizer(Index features, const Task& task, bool centred)
+    : numbers_(task.numbers()),
+      logarithmic_(task.logarithmic()),
+      centred_(centred),
+      targets_(task.targets),
+      constant_(centred) {
   grow(features);
 }
 
 void Standardizer::start_afresh() {
   // A score that is far off costs its square in regression, and only its size for classes.
-  excess_sum_ = scales_target_ ? kMostExcess : 1;
+  excess_sum_ = numbers_ > 0 ? kMostExcess : 1;
   excesses_ = 1;
   often_ = 0;
   centred_columns_.clear();
@@ -67,8 +71,8 @@ void Standardizer::start_afresh() {
 void Standardizer::assign(const std::vector<Column>& columns, double row_squares,
                           double weight_unit, Index often) {
   start_afresh();
-  columns_.assign(columns.begin(), columns.end() - 1);
-  target_ = columns.back();
+  columns_.assign(columns.begin(), columns.end() - std::ssize(targets_));
+  std::copy(columns.begin() + features(), columns.end(), targets_.begin());
   row_squares_ = row_squares;
   constant_ = centred_ ? std::sqrt(row_squares_) : 0;
   next_weight_unit_ = weight_unit_ = weight_unit;
@@ -77,9 +81,9 @@ void Standardizer::assign(const std::vector<Column>& columns, double row_squares
   list_centred();
 }
 
-std::vector<Column> Standardizer::columns_and_target() const {
-  std::vector<Column> all(columns_.size() + 1, target_);
-  std::ranges::copy(columns_, all.begin());
+std::vector<Column> Standardizer::columns_and_targets() const {
+  std::vector<Column> all = columns_;
+  all.insert(all.end(), targets_.begin(), targets_.end());
   return all;
 }
 
@@ -126,21 +130,33 @@ void Standardizer::calibrate(const KeptRows& first, Index count, bool predicting
   }
   // So few rows cannot have seen how far heavy tails reach, and the next one must not explode.
   const bool early =
-      predicting && scales_target_ && count < WarmUp::kRows && uses(Heuristic::leave_one_out);
+      predicting && numbers_ > 0 && count < WarmUp::kRows && uses(Heuristic::leave_one_out);
   const double margin = 1 + early * overshoot / std::max(squares, 1.0);
   update_doubts();
   for (const Index i : sighted) columns_[i].inverse /= margin * doubt(columns_[i]);
   row_squares_ = std::max(squares / static_cast<double>(count), 1.0);
   constant_ = centred_ ? std::sqrt(row_squares_) : 0;
 
-  if (scales_target_) {
-    values.assign(first.targets.begin(), first.targets.begin() + count);
-    std::span sizes(values);
-    target_ = Column::calibrated(sizes, centred_);
-  }
+  for (Index k = 0; k < numbers_; ++k) calibrate_target(first, count, k);
   values.assign(first.weights.begin(), first.weights.begin() + count);
   std::ranges::sort(values);
   next_weight_unit_ = weight_unit_ = values[count / 2];
+}
+
+void Standardizer::calibrate_target(const KeptRows& first, Index count, Index k) {
+  std::vector<double> values(count);
+  for (Index t = 0; t < count; ++t) values[t] = first.targets_of(t)[k];
+  std::span sizes(values);
+  Column& column = targets_[k] = Column::calibrated(sizes, centred_ && !logarithmic_);
+  if (!logarithmic_) return;
+  const double heaviest = *std::max_element(first.weights.begin(), first.weights.begin() + count);
+  double sum = 0, weight = 0;
+  for (Index t = 0; t < count; ++t) {
+    sum += first.weights[t] / heaviest * std::min(first.targets_of(t)[k], column.reach);
+    weight += first.weights[t] / heaviest;
+  }
+  // Without an intercept there is nothing to take up a unit.
+  column.inverse = centred_ && sum > 1e-280 ? weight / sum : 1;
 }
 
 inline void Standardizer::mirror(Index i) const {
@@ -188,8 +204,10 @@ void Standardizer::prefetch(const Rows& rows, Index t) const {
   });
 }
 
-bool Standardizer::has_outlier(const Deviations& row, double target) const {
-  bool found = scales_target_ && target_.is_outlier(target - target_.centre);
+bool Standardizer::has_outlier(const Deviations& row, Targets targets) const {
+  bool found = false;
+  for (Index k = 0; k < numbers_; ++k)
+    found |= targets_[k].is_outlier(targets[k] - targets_[k].centre);
   for (const auto [i, deviation] : row.novelties) {
     if (columns_[i].may_be_far(std::abs(deviation)) |
         (std::abs(deviation) > Column::kMostFirstSighting))
@@ -198,29 +216,44 @@ bool Standardizer::has_outlier(const Deviations& row, double target) const {
   return found;
 }
 
-void Standardizer::raise_alarms(const Deviations& row, double target) {
-  if (scales_target_ && target_.is_outlier(target - target_.centre)) target_.raise_alarm();
+void Standardizer::raise_alarms(const Deviations& row, Targets targets) {
+  for (Index k = 0; k < numbers_; ++k) {
+    if (targets_[k].is_outlier(targets[k] - targets_[k].centre)) targets_[k].raise_alarm();
+  }
   for (const auto [i, deviation] : row.novelties) {
     if (columns_[i].is_outlier(deviation)) columns_[i].raise_alarm();
     mirror(i);
   }
 }
 
-bool Standardizer::overflows(double target) const {
-  return target_.sightings > 0 &&
-         exceeds(std::abs(target - target_.centre) * target_.inverse, Column::kSlack);
+// Under a log link only the first positive target sets a unit, and the scores so far then suit it.
+inline bool Standardizer::overflows(const Column& column, double target) const {
+  if (logarithmic_) return centred_ && column.sightings == 0 && !column.is_tie(target);
+  return column.sightings > 0 &&
+         exceeds(std::abs(target - column.centre) * column.inverse, Column::kSlack);
 }
 
-void Standardizer::make_room(double target) {
-  target_.reach = std::max(target_.reach, std::abs(target - target_.centre));
-  target_.due = true;
+bool Standardizer::overflows(Targets targets) const {
+  bool any = false;
+  for (Index k = 0; k < numbers_; ++k) any |= overflows(targets_[k], targets[k]);
+  return any;
+}
+
+void Standardizer::make_room(Targets targets) {
+  for (Index k = 0; k < numbers_; ++k) {
+    Column& column = targets_[k];
+    if (!overflows(column, targets[k])) continue;
+    column.reach = std::max(column.reach, std::abs(targets[k] - column.centre));
+    column.due = true;
+  }
 }
 
 double Standardizer::observe(const Deviations& row, const Example& example, bool calibrated_on) {
   // The unit climbs to weights that recur, and stays near the others beside one that does not.
   if (exceeds(example.weight, Column::kSlack * next_weight_unit_) && uses(Heuristic::weight_unit))
     next_weight_unit_ *= std::pow(std::min(example.weight / next_weight_unit_, kMostWeight), 0.25);
-  if (scales_target_ && !calibrated_on) observe_target(example.target - target_.centre);
+  for (Index k = 0; !calibrated_on && k < numbers_; ++k)
+    observe_target(targets_[k], example.targets[k] - targets_[k].centre);
   if (row.novelties.empty()) return 1;
   double within = 1;
   for (const auto [i, deviation] : row.novelties) {
@@ -260,13 +293,13 @@ inline void Standardizer::sight(Index i, double size, double taken) {
   mirror(i);
 }
 
-void Standardizer::observe_target(double deviation) {
+void Standardizer::observe_target(Column& column, double deviation) {
   const double size = std::abs(deviation);
-  if (target_.is_calm(deviation) || target_.is_tie(deviation)) return;
-  if (target_.sightings == 0) target_.inverse = 1 / size;
-  target_.count(size, kNearTarget);
-  target_.reach = std::max(target_.reach, size);
-  target_.due |= target_.sightings == Column::kUnconfirmed;
+  if (column.is_calm(deviation) || column.is_tie(deviation)) return;
+  if (column.sightings == 0 && !logarithmic_) column.inverse = 1 / size;
+  column.count(size, kNearTarget);
+  column.reach = std::max(column.reach, size);
+  column.due |= column.sightings == Column::kUnconfirmed;
 }
 
 // A larger unit under the same ridge is a larger ridge on the user's coefficient.
@@ -294,7 +327,8 @@ bool Standardizer::units_due() {
     kept += column.due;
   }
   due_.erase(kept, due_.end());
-  return !due_.empty() || target_.due || next_weight_unit_ > weight_unit_;
+  return !due_.empty() || std::ranges::any_of(targets_, &Column::due) ||
+         next_weight_unit_ > weight_unit_;
 }
 
 UnitChanges Standardizer::change_units() {
@@ -317,7 +351,13 @@ UnitChanges Standardizer::change_units() {
     mirror(i);
   }
   due_.clear();
-  if (target_.due) changes.target = change(target_, target_.reach * target_.inverse);
+  changes.targets.setOnes(std::ssize(targets_));
+  for (Index k = 0; k < numbers_; ++k) {
+    Column& column = targets_[k];
+    if (!column.due) continue;
+    const double ratio = change(column, column.reach * column.inverse);
+    if (!logarithmic_ || std::isinf(ratio)) changes.targets[k] = ratio;
+  }
   changes.weight = next_weight_unit_ / std::exchange(weight_unit_, next_weight_unit_);
   return changes;
 }
@@ -339,12 +379,15 @@ void Standardizer::transform(const Deviations& row, const Example& example, doub
     z[0] = constant_;
     for (Index i = 0; i < inverses_.size(); ++i) z[i + 1] = row.dense[i] * inverses_[i];
   }
-  Example& added = batch.examples.emplace_back();
-  added.target = example.target;
-  if (scales_target_)
-    added.target = (added.target - target_.centre) * target_.inverse * (target_.sightings > 0);
+  double* targets = &batch.targets(batch.count(), 0);
+  targets[0] = example.targets[0];
+  for (Index k = 0; k < numbers_; ++k) {
+    const Column& column = targets_[k];
+    targets[k] = (example.targets[k] - column.centre) * column.inverse * (column.sightings > 0);
+  }
+  Example& added = batch.examples.emplace_back(example);
+  added.targets = {targets, targets_.size()};
   added.weight = share * std::min(example.weight / weight_unit_, kMostWeight);
-  added.shuffled = example.shuffled;
 }
 
 void Standardizer::grow(Index features) {

@@ -59,7 +59,8 @@ void transfer_columns(const Archive& archive, std::span<Column> columns) {
 }  // namespace
 
 CoordinateChange Standardizer::merge(const Standardizer& other) {
-  CoordinateChange change{Vector::Ones(features() + 1), Vector::Zero(features() + 1), 1, 0,
+  CoordinateChange change{Vector::Ones(features() + 1), Vector::Zero(features() + 1),
+                          Vector::Ones(std::ssize(targets_)), Vector::Zero(std::ssize(targets_)),
                           constant()};
   if (centred_) change.ratios[0] = constant() / other.constant();
   centres_.resize(0);
@@ -69,8 +70,16 @@ CoordinateChange Standardizer::merge(const Standardizer& other) {
     if (centred_) change.shifts[i + 1] = shift / other.constant();
     if (columns_[i].sightings > 0 && !std::exchange(columns_[i].due, true)) due_.push_back(i);
   }
-  if (scales_target_)
-    std::tie(change.target_ratio, change.target_shift) = merge_column(target_, other.target_);
+  for (Index k = 0; k < numbers_; ++k) {
+    Column& own = targets_[k];
+    const Column& theirs = other.targets_[k];
+    const double inverse = own.inverse;
+    std::tie(change.target_ratios[k], change.target_shifts[k]) = merge_column(own, theirs);
+    if (!logarithmic_) continue;
+    own.inverse = inverse;
+    change.target_ratios[k] = 1;
+    change.target_shifts[k] = std::log(inverse / theirs.inverse);
+  }
   change.weight_ratio = other.weight_unit_ / weight_unit_;
   return change;
 }
@@ -96,12 +105,15 @@ std::optional<Index> Standardizer::shifted_column(const Standardizer& other) con
   for (Index i = 0; i < features(); ++i) {
     if (apart(columns_[i], other.columns_[i])) return i;
   }
-  return scales_target_ && apart(target_, other.target_) ? std::optional(features()) : std::nullopt;
+  for (Index k = 0; k < numbers_; ++k) {
+    if (apart(targets_[k], other.targets_[k])) return features();
+  }
+  return std::nullopt;
 }
 
 void Standardizer::transfer(const Archive& archive) {
   transfer_columns(archive.section("columns"), columns_);
-  transfer_columns(archive.section("target"), {&target_, 1});
+  transfer_columns(archive.section("target"), targets_);
   const auto positive = [&](const char* name, double& value) {
     archive.field(name, value);
     archive.require(value > 0 && std::isfinite(value), name);
@@ -113,7 +125,8 @@ void Standardizer::transfer(const Archive& archive) {
   positive("excesses", excesses_);
   archive.field("often", often_, features());
   archive.field("constant", constant_);
-  archive.field("target_due", target_.due);
+  transfer_values(archive, "target_due", std::ssize(targets_), 0, 1,
+                  [&](Index k) -> bool& { return targets_[k].due; });
   Index count = std::ssize(due_);
   archive.field("due_count", count, features());
   transfer_list(archive, "due", due_, count, 0, static_cast<double>(features() - 1));

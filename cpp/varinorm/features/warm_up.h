@@ -21,8 +21,8 @@ struct WarmUp {
     return kept.cells() <= kNarrow * kept.count() ? kept.count() : rows;
   }
 
-  void transfer(const Archive& archive, Index width) {
-    kept.transfer(archive, kRows, width);
+  void transfer(const Archive& archive, Index width, const Task& task) {
+    kept.transfer(archive, kRows, width, task);
     archive.field("calibrated_on", calibrated_on, kRows);
     archive.field("replayed", replayed, kRows);
     archive.field("dropped", dropped);

@@ -16,7 +16,7 @@ struct LearnerOptions {
   Vector start;                  // empty for the origin
   BettingRule bettor = BettingRule::kOns;
   Reduction reduction = Reduction::kTight;
-  bool shares_scale = false;  // among the coordinates, even where the norm could give each its own
+  bool standardised = false;  // the caller keeps the coordinates in one unit, and follows it
 
   // An unknown scale leaves the size of the answer unknown too. Too little wealth costs only a
   // logarithm, while too much can overflow an exponential loss.

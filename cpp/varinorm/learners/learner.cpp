@@ -30,6 +30,7 @@ Learner::Learner(std::unique_ptr<Norm> norm, std::unique_ptr<Domain> domain,
       has_start_(!start_.isZero(0)),
       scale_(options.lipschitz),
       ceiling_(kSharedCeiling),
+      follows_drops_(!options.lipschitz && !options.standardised),
       rule_(options.bettor),
       wealth_given_(options.wealth.has_value()),
       seeks_wealth_(!options.lipschitz && options.endowment() <= LearnerOptions::kSmallWealth),
@@ -38,7 +39,7 @@ Learner::Learner(std::unique_ptr<Norm> norm, std::unique_ptr<Domain> domain,
       corrections_(Vector::Zero(domain_ ? dimension() : 0)),
       exact_gradient_sum_(Vector::Zero(dimension())),
       means_(dimension()) {
-  if (!options.lipschitz && !options.shares_scale && norm_->takes_scales())
+  if (!options.lipschitz && !options.standardised && norm_->takes_scales())
     coordinate_scales_.emplace(*norm_, domain_ != nullptr);
   projection_.point.setZero(corrections_.size());
   projection_.normal.setZero(corrections_.size());

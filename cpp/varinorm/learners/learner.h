@@ -73,6 +73,7 @@ class Learner final : public CertifiedLearner {
   std::optional<CoordinateScales> coordinate_scales_;
   double ceiling_;         // in units of h: a longer gradient raises the scale
   Index calm_rounds_ = 0;  // since one was shortened
+  bool follows_drops_;
   DropWatch drop_watch_;
   BettingRule rule_;
   bool wealth_given_;

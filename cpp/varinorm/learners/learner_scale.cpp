@@ -68,7 +68,7 @@ void Learner::close_window() {
   const Vector offset = recent_offset();
   means_.close_window(norm_->take_leader_sum(), rounds_, offset);
   if (coordinate_scales_) coordinate_scales_->mark();
-  const std::optional<double> share = scale_.fixed() ? std::nullopt : drop_watch_.review();
+  const std::optional<double> share = follows_drops_ ? drop_watch_.review() : std::nullopt;
   if (!share) return;
   // The distance to the answer shrinks with the gradients, and so the bets do.
   restart(stake_.bettor().wealth() * *share);

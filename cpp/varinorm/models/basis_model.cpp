@@ -18,7 +18,7 @@ BasisModel::BasisModel(Index features, Index classes, ModelOptions options)
       basis_(options_.basis, options_.basis_size),
       linear_(make_part(0, features, classes)),
       curved_(make_part(0, features, classes)),
-      blending_(family(), options_.horizon) {
+      blending_(family(), outputs(), options_.horizon) {
   ranges_.grow(features);
 }
 
@@ -47,7 +47,7 @@ void BasisModel::learn(const LabelledRows& input, const InterruptCheck& check) {
         far = false;
         break;
       }
-      rows.add(input.rows, t, input.targets[t], input.weight(t));
+      rows.add(input.rows, t, input.targets_of(t), input.weight(t));
       picked.push_back(t);
       room -= learned;
     }
@@ -87,22 +87,24 @@ void BasisModel::play(const LabelledRows& input, const KeptRows& kept,
 
   for (Index t = 0; t < count; ++t) {
     const auto linear = scores.row(t), curved = scores.row(count + t);
-    const double target = kept.targets[t], weight = kept.weights[t];
+    const Targets targets = kept.targets_of(t);
+    const double weight = kept.weights[t];
     if (input.scores) {
       Eigen::Map<Eigen::RowVectorXd> out(input.scores + picked[t] * width, width);
       out = curved;
       if (blends) out = linear + blending_.progressive_share() * (curved - linear);
     }
     if (weight == 0) continue;
-    if (!schedule_.fixed()) reservoir_.add(given.rows, t, target, weight, schedule_.rows());
+    if (!schedule_.fixed()) reservoir_.add(given.rows, t, targets, weight, schedule_.rows());
     schedule_.advance(1);
     if (!blends) continue;
     if (!input.shuffled)
-      blending_.observe_stale(scored.own(), scored.whole(), t, target, weight, schedule_.rows());
+      blending_.observe_stale(scored.own(), scored.whole(), t, targets, weight, schedule_.rows(),
+                              input.stale && !far ? input.stale + picked[t] * width : nullptr);
     Vector both(2 * width);
     both << linear.transpose(), curved.transpose();
-    blending_.observe({std::move(both), target, weight}, input.shuffled, schedule_,
-                      reservoir_.capacity());
+    blending_.observe({std::move(both), {targets.begin(), targets.end()}, weight}, input.shuffled,
+                      schedule_, reservoir_.capacity());
   }
 }
 
@@ -143,7 +145,7 @@ void BasisModel::rebuild(bool shuffled, const InterruptCheck& check) {
   // Exact sums need every row, so their basis is the last that a whole reservoir can give.
   if (!options_.solves() || 2 * schedule_.rows() <= reservoir_.capacity()) return;
   schedule_.fix();
-  reservoir_ = {};
+  reservoir_.thin(schedule_.rows(), features(), kRowsOfFixedBasis);
 }
 
 void BasisModel::adopt(Basis basis, std::unique_ptr<LinearModel> curved) {
@@ -187,6 +189,21 @@ std::vector<std::int64_t> BasisModel::choices(const Rows& rows, const InterruptC
   return out;
 }
 
+// That of the curved model, as if its basis were given. No cell is clipped, so a far one shows.
+Uncertainty BasisModel::uncertainty(const Rows& rows, RowKind kind, const InterruptCheck& check) {
+  check_width(rows, features());
+  Uncertainty all{Vector(rows.count()), Vector::Zero(outputs())};
+  for (Index first = 0; first < rows.count(); first += Expansion::kRows) {
+    const Rows block = rows.slice(first, std::min(Expansion::kRows, rows.count() - first));
+    for (Index t = 0; t < block.count(); ++t) rows.checked_length(first + t, "X");
+    const Uncertainty part = curved_->uncertainty(Expansion(basis_, block).whole(), kind, check);
+    all.leverages.segment(first, block.count()) = part.leverages;
+    all.noises = part.noises;
+    all.typical = part.typical;
+  }
+  return all;
+}
+
 Matrix BasisModel::prepared_coefficients() const {
   Matrix blend = share() * curved_->coefficients();
   if (share() < 1) blend.rightCols(features()) += (1 - share()) * linear_->coefficients();
@@ -202,7 +219,7 @@ Vector BasisModel::prepared_intercepts() const {
 void BasisModel::grow(Index features, Index classes) {
   check_growth(this->features(), this->classes(), features, classes);
   curved_->grow(basis_.size() + features, classes);  // the larger, which may be refused
-  if (outputs_for(classes) != outputs()) blending_.grow(outputs_for(classes));
+  if (options_.outputs(classes) != outputs()) blending_.grow(options_.outputs(classes));
   linear_->grow(features, classes);
   ranges_.grow(features);
 }
@@ -230,7 +247,7 @@ void BasisModel::absorb(LinearModel& model, std::span<const std::int64_t> classe
   blending_.drop_snapshot();
   const KeptRows& more = other.reservoir_.kept();
   for (Index t = 0; !schedule_.fixed() && t < more.count(); ++t)
-    reservoir_.add(more.rows(features()), t, more.targets[t], more.weights[t],
+    reservoir_.add(more.rows(features()), t, more.targets_of(t), more.weights[t],
                    schedule_.rows() + t);
   schedule_.advance(other.schedule_.rows());
   reservoir_.thin(schedule_.rows(), features());
@@ -250,11 +267,9 @@ void BasisModel::transfer(const Archive& archive) {
   linear_->transfer(archive.section("linear"));
   curved_->transfer(archive.section("curved"));
   ranges_.transfer(archive.section("ranges"), knots());
-  reservoir_.transfer(archive.section("reservoir"), features());
-  for (Index t = 0; archive.loading() && t < reservoir_.kept().count(); ++t)
-    check_target(reservoir_.kept().targets[t], classes(), t);
+  reservoir_.transfer(archive.section("reservoir"), features(), task());
   schedule_.transfer(archive.section("schedule"));
-  blending_.transfer(archive.section("blending"), outputs());
+  blending_.transfer(archive.section("blending"), outputs(), task());
 }
 
 }  // namespace varinorm

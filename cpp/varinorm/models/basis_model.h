@@ -23,27 +23,36 @@ class BasisModel final : public LinearModel {
   Index basis_columns() const override { return basis_.size(); }
   std::optional<Index> absent_class() const override { return linear_->absent_class(); }
   const Knots& knots() const { return basis_.knots(); }
+  const KeptRows& kept_rows() const { return reservoir_.kept(); }
 
   void learn(const LabelledRows& input, const InterruptCheck& check) override;
   void fit(Shards& shards, const FitOptions& fit_options, const InterruptCheck& check) override;
+  bool gives_stale_scores() const override {
+    return !options_.solves() && options_.horizon == Judge::kAnyHorizon;
+  }
+  std::optional<KeptRows> rows_unseen_by_basis() const override;
   // For a model that has learned nothing: a basis for good, so that its copies can be merged.
   void fix_basis(Shards& shards, Index seed, const InterruptCheck& check);
 
   Matrix scores(const Rows& rows, double entries, const InterruptCheck& check) override;
   std::vector<std::int64_t> choices(const Rows& rows, const InterruptCheck& check) override;
+  Uncertainty uncertainty(const Rows& rows, RowKind kind, const InterruptCheck& check) override;
+  Matrix column_moments() override { return linear_->column_moments(); }
 
   void grow(Index features, Index classes) override;
   std::unique_ptr<LinearModel> copy() override;
   void transfer(const Archive& archive) override;
 
  private:
+  static constexpr Index kRowsOfFixedBasis = 256;  // are kept, to measure each column's importance
+
   void prepare(const InterruptCheck&) override {}
   Matrix prepared_coefficients() const override;
   Vector prepared_intercepts() const override;
   void permute(std::span<const Index> places) override;
   void absorb(LinearModel& other, std::span<const std::int64_t> classes) override;
 
-  Family family() const { return {options_.loss, options_.parameter, classes()}; }
+  Family family() const { return options_.family(classes()); }
   std::unique_ptr<LinearModel> make_part(Index basis_columns, Index features, Index classes) const;
   double share() const { return options_.solves() ? 1 : blending_.share(); }
   template <class Use>

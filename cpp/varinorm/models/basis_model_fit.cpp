@@ -15,14 +15,14 @@ constexpr Index kEpochs = 40, kLeastDraws = 40000, kMostDraws = 1500000;
 constexpr Index kTrialPasses = 12;  // a rough fit gives as good a share
 
 struct Drawn {
-  Drawn(Shards& shards, Index features, Index classes, Index seed) {
+  Drawn(Shards& shards, Index features, const Task& task, Index seed) {
     const Sample sample =
-        sum_over(shards, SampleRequest{features, classes, seed, kReservoirs * Reservoir::kRows,
+        sum_over(shards, SampleRequest{features, task, seed, kReservoirs * Reservoir::kRows,
                                        kReservoirs * Reservoir::kCells});
     if ((all_rows = sample.rows) == 0) throw std::invalid_argument("there are no rows to learn");
     const KeptRows& drawn = sample.drawn;
     for (Index t = 0; t < drawn.count(); ++t)
-      reservoir.add(drawn.rows(features), t, drawn.targets[t], drawn.weights[t], t);
+      reservoir.add(drawn.rows(features), t, drawn.targets_of(t), drawn.weights[t], t);
   }
 
   Reservoir reservoir;
@@ -38,18 +38,27 @@ Basis BasisModel::basis_for(const TrainingRows& rows, const InterruptCheck& chec
       .rebuilt(rows, family(), outputs(), draws, check);
 }
 
+std::optional<KeptRows> BasisModel::rows_unseen_by_basis() const {
+  const auto held_out = reservoir_.before(Schedule::kNever, features()).held_out;
+  if (held_out.size() < 16) return std::nullopt;
+  return kept_rows().only(features(),
+                          [&](Index t) { return std::ranges::binary_search(held_out, t); });
+}
+
 void BasisModel::fix_basis(Shards& shards, Index seed, const InterruptCheck& check) {
   if (schedule_.rows() > 0) throw std::invalid_argument("the model has learned rows already");
-  const Drawn drawn(shards, features(), classes(), seed);
+  Drawn drawn(shards, features(), task(), seed);
   Basis basis = basis_for(drawn.reservoir.before(Schedule::kNever, features()), check);
   auto curved = make_part(basis.size(), features(), classes());
   adopt(std::move(basis), std::move(curved));
   schedule_.fix();
+  drawn.reservoir.thin(drawn.all_rows, features(), kRowsOfFixedBasis);
+  reservoir_ = std::move(drawn.reservoir);
 }
 
 void BasisModel::fit(Shards& shards, const FitOptions& fit_options, const InterruptCheck& check) {
   BasisModel next(features(), classes(), options_);
-  Drawn drawn(shards, features(), classes(), fit_options.seed);
+  Drawn drawn(shards, features(), task(), fit_options.seed);
   const TrainingRows parts = drawn.reservoir.before(Schedule::kNever, features());
   Basis basis = basis_for(parts, check);
   auto curved = make_part(basis.size(), features(), classes());
@@ -73,8 +82,10 @@ void BasisModel::fit(Shards& shards, const FitOptions& fit_options, const Interr
       Vector scores(2 * outputs());
       scores << next.linear_->scores(row.own(), INFINITY).transpose(),
           curved->scores(row.whole(), INFINITY).transpose();
-      next.blending_.observe({std::move(scores), sample.targets[t], sample.weight(t)}, true,
-                             next.schedule_, Reservoir::kRows);
+      const Targets targets = sample.targets_of(t);
+      next.blending_.observe(
+          {std::move(scores), {targets.begin(), targets.end()}, sample.weight(t)}, true,
+          next.schedule_, Reservoir::kRows);
     }
   }
 

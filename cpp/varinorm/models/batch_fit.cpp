@@ -48,8 +48,8 @@ class Fitter {
         survey_(*fit.survey),
         options_(options),
         fit_options_(fit_options),
-        family_(options.loss, options.parameter, classes),
-        outputs_(outputs_for(classes)),
+        family_(options.family(classes)),
+        outputs_(options.outputs(classes) / options.targets),
         rows_(static_cast<double>(survey_.rows)) {}
 
   Solution solve(const InterruptCheck& check) {
@@ -60,7 +60,7 @@ class Fitter {
     const bool projects_well = layout_ == Layout::kDense && survey_.rows >= kAmpleRows * block;
     Solution solution = family_.squared() && whole && (!options_.domain || projects_well)
                             ? solve_least_squares(shards_, {design_, room_}, survey_.rows, check)
-                            : minimise();
+                            : minimise_each();
     // A sketch cannot hold a direction that has next to no ridge.
     if (layout_ == Layout::kSketch || std::ssize(kept_) > kWidestDense + 1)
       solution.ridges[0] = solution.ridges.maxCoeff();
@@ -69,8 +69,9 @@ class Fitter {
       solution.curvature = solution.curvature.regrouped(kept_);
     solution.coordinates = std::move(coordinates_);
     solution.summary.rows = survey_.rows;
-    solution.summary.mean_target = survey_.mean_target;
-    const auto parameters = static_cast<double>(design_->size() * outputs_);
+    solution.summary.mean_target = survey_.mean_targets[0];
+    const auto parameters =
+        static_cast<double>(design_->size() * (family_.classifies() ? outputs_ : 1));
     solution.summary.mean_leverage = parameters / (rows_ + 2 * parameters);
     return solution;
   }
@@ -89,7 +90,7 @@ class Fitter {
     fit_.standardizer.assign(survey_.columns, survey_.row_squares, survey_.scaling.weight_unit,
                              often);
     layout_ = layout_for(options_, features, often);
-    require_room(options_, layout_, features, outputs_);
+    require_room(options_, layout_, features, outputs_ * options_.targets);
 
     const auto frequent = choose_block(sighted, rows_, block_allowance(often));
     const bool all = layout_ == Layout::kDense || (family_.squared() && count <= kCheapBlock);
@@ -133,18 +134,20 @@ class Fitter {
     return static_cast<Index>(std::min(std::max(needed, cheap), kFolds));
   }
 
-  Matrix first_points(bool from_start) const {
+  Matrix first_points(bool from_start, Index target) const {
     const Scaling& scaling = survey_.scaling;
     const Index features = scaling.features();
     Matrix points = Matrix::Zero(design_->size(), outputs_);
     Vector at_centre = Vector::Zero(outputs_);
     if (from_start) {
-      const Matrix& start = fit_options_.start;
+      const auto start = fit_options_.start.middleRows(target * outputs_, outputs_);
+      const Standardizer& standardizer = fit_.standardizer;
       for (Index j = 1; j < points.rows(); ++j)
         points.row(j) =
-            start.col(coordinates_[j]) / fit_.standardizer.coefficient_unit(coordinates_[j] - 1);
+            start.col(coordinates_[j]) / standardizer.coefficient_unit(coordinates_[j] - 1, target);
       at_centre = start.col(0) + start.rightCols(features) * scaling.centres.head(features);
-      at_centre = at_centre.unaryExpr([&](double score) { return scaling.target(score); });
+      at_centre = (at_centre.array() - standardizer.user_score(0, target)) *
+                  standardizer.score_inverse(target);
     } else if (family_.kind() == Family::kLogistic) {
       const Eigen::ArrayXd logs = (survey_.class_weights.array() + 0.5).log();
       at_centre =
@@ -154,14 +157,31 @@ class Fitter {
     return points;
   }
 
-  Solution minimise() {
+  // Each target has its own ridge and spread. A stream goes on with the matrix of the first.
+  Solution minimise_each() {
+    Solution solution = minimise(0);
+    const auto append = [](Vector& all, const Vector& one) {
+      all = (Vector(all.size() + 1) << all, one).finished();
+    };
+    solution.points.conservativeResize(Eigen::NoChange, outputs_ * options_.targets);
+    for (Index k = 1; k < options_.targets; ++k) {
+      const Solution one = minimise(k);
+      solution.points.col(k) = one.points;
+      append(solution.summary.residual_squares, one.summary.residual_squares);
+      append(solution.summary.spreads, one.summary.spreads);
+    }
+    return solution;
+  }
+
+  Solution minimise(Index target) {
     const bool has_path = fit_options_.passes >= kLeastPathPasses;
     SlopesRequest request;
     request.design = design_;
-    request.loss = {family_.kind(), family_.parameter()};
+    request.loss = SmoothLoss(family_);
+    request.target = target;
     request.folds = has_path ? count_folds() : 0;
-    request.points =
-        first_points(!has_path && fit_options_.start.size() > 0).replicate(1, request.models());
+    request.points = first_points(!has_path && fit_options_.start.size() > 0, target)
+                         .replicate(1, request.models());
     request.seed = fit_options_.seed;
     request.counted_above = fit_.sample.counted_above();
     request.room = room_;
@@ -190,19 +210,35 @@ class Fitter {
     do minimiser.descend(ridge, tolerance);
     while (minimiser.narrow_kink());
 
-    // In a stream, every row of a regression has a curvature of 1.
-    const double scale = family_.classifies() ? 1 : rows_ / minimiser.sums().curvature;
+    // In a stream, every row of a regression has a curvature of 1, unless it has a log link.
+    const double scale =
+        family_.classifies() || family_.logarithmic() ? 1 : rows_ / minimiser.sums().curvature;
     Solution solution;
     solution.normals = scale * minimiser.finish();
     solution.points = minimiser.points();
     solution.ridges = ridges_for(*design_, scale * ridge);
     solution.curvature = minimiser.take_curvature();
     solution.curvature.scale(scale);
-    solution.summary.spread = minimiser.spread();
-    solution.summary.residual_squares = family_.squared() || family_.classifies()
-                                            ? 2 * minimiser.sums().loss
-                                            : rows_ * std::pow(1.25 * minimiser.spread(), 2);
+    solution.summary.spreads.setConstant(1, minimiser.spread());
+    solution.summary.residual_squares.setConstant(
+        1, family_.logarithmic() ? minimiser.sums().pearson
+           : family_.squared() || family_.classifies()
+               ? 2 * minimiser.sums().loss
+               : rows_ * std::pow(1.25 * minimiser.spread(), 2));
+    if (family_.logarithmic() && family_.parameters()[0] > 1) {
+      const double fitted = minimiser.measure_again().spread / rows_;
+      balance(solution.points, survey_.mean_targets[target] / fitted);
+    }
     return solution;
+  }
+
+  // Only at Poisson's optimum do the predictions add up to the targets. Elsewhere the intercept
+  // moves until they nearly do.
+  void balance(Matrix& points, double ratio) const {
+    constexpr double kSlack = 0.01;
+    if (design_->constant() == 0 || !(ratio > 0)) return;
+    const double gap = std::log(ratio);
+    points(0, 0) += (gap - std::clamp(gap, -kSlack, kSlack)) / design_->constant();
   }
 
   Shards& shards_;
@@ -211,7 +247,7 @@ class Fitter {
   const ModelOptions& options_;
   const FitOptions& fit_options_;
   Family family_;
-  Index outputs_;
+  Index outputs_;  // for each target
   double rows_;
 
   Layout layout_ = Layout::kDense;  // of the model that goes on
@@ -225,10 +261,10 @@ class Fitter {
 
 BatchFit::BatchFit(Shards& shards, Index features, Index classes, const ModelOptions& options,
                    const FitOptions& fit_options, const InterruptCheck& check)
-    : sample(sum_over(shards, SampleRequest{features, classes, fit_options.seed})),
-      standardizer(features, classes == 0, options.fit_intercept) {
+    : sample(sum_over(shards, SampleRequest{features, options.task(classes), fit_options.seed})),
+      standardizer(features, options.task(classes), options.fit_intercept) {
   if (sample.rows == 0) throw std::invalid_argument("there are no rows to learn");
-  survey.emplace(shards, sample, classes, options.fit_intercept);
+  survey.emplace(shards, sample, options.fit_intercept);
   if (survey->rows == 0) throw std::invalid_argument("every row has an outlier");
   solution = Fitter(shards, *this, classes, options, fit_options).solve(check);
 }

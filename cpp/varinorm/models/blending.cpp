@@ -17,17 +17,17 @@ void Blending::observe(Verdict verdict, bool shuffled, Schedule& schedule, Index
   waiting_.push_back(std::move(verdict));
   for (; std::ssize(waiting_) >= (shuffled ? 1 : std::max<Index>(horizon_, 1));
        waiting_.pop_front()) {
-    const auto& [scores, target, weight] = waiting_.front();
+    const auto& [scores, targets, weight] = waiting_.front();
     const double memory = memory_for(schedule.rows(), kMemory);
     schedule.observe(
-        next_.observe(scores.head(outputs), scores.tail(outputs), target, weight, memory),
+        next_.observe(scores.head(outputs), scores.tail(outputs), targets, weight, memory),
         capacity);
   }
   if (shuffled) far_.adopt(next_);
 }
 
-void Blending::observe_stale(const Rows& own, const Rows& whole, Index t, double target,
-                             double weight, Index rows) {
+void Blending::observe_stale(const Rows& own, const Rows& whole, Index t, Targets targets,
+                             double weight, Index rows, double* out) {
   const Index outputs = stale_[0].cols();
   if (outputs == 0) return;
   stale_scores_.resize(2 * outputs);
@@ -40,7 +40,9 @@ void Blending::observe_stale(const Rows& own, const Rows& whole, Index t, double
         scores[k] += cell * stale(i + 1, k);
     });
   }
-  far_.observe(stale_scores_.head(outputs), stale_scores_.tail(outputs), target, weight,
+  for (Index k = 0; out && k < outputs; ++k)
+    out[k] = std::lerp(stale_scores_[k], stale_scores_[outputs + k], far_.share());
+  far_.observe(stale_scores_.head(outputs), stale_scores_.tail(outputs), targets, weight,
                memory_for(rows, kFarMemory));
 }
 
@@ -66,21 +68,20 @@ void Blending::grow(Index outputs) {
   }
 }
 
-void Blending::transfer(const Archive& archive, Index outputs) {
+void Blending::transfer(const Archive& archive, Index outputs, const Task& task) {
   next_.transfer(archive.section("next"));
   far_.transfer(archive.section("far"));
   Index count = std::ssize(waiting_);
   archive.field("waiting", count, horizon_);
-  MatrixSpan saved = archive.slot("verdicts", count, 2 * outputs + 2);
+  MatrixSpan saved = archive.slot("verdicts", count, task.targets + 1 + 2 * outputs);
   waiting_.resize(count);
-  for (Index t = 0; auto& [scores, target, weight] : waiting_) {
+  for (Index t = 0; auto& [scores, targets, weight] : waiting_) {
     auto row = saved.row(t++);
-    if (!archive.loading()) row << target, weight, scores.transpose();
-    target = row[0];
-    weight = row[1];
+    if (!archive.loading()) row << as_vector(targets).transpose(), weight, scores.transpose();
+    targets.assign(row.begin(), row.begin() + task.targets);
+    weight = row[task.targets];
     scores = row.tail(2 * outputs);
-    archive.require(outputs == 1 || (target >= 0 && target < static_cast<double>(outputs)),
-                    "verdicts");
+    for (const double target : targets) task.check(target, t);
   }
   transfer_resized(archive, "linear", stale_[0]);
   transfer_resized(archive, "curved", stale_[1]);

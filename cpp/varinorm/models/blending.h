@@ -13,7 +13,8 @@ namespace varinorm {
 
 class Blending {
  public:
-  Blending(const Family& family, Index horizon) : horizon_(horizon), next_(family), far_(family) {}
+  Blending(const Family& family, Index outputs, Index horizon)
+      : horizon_(horizon), next_(family, outputs), far_(family, outputs) {}
 
   double progressive_share() const { return next_.share(); }
   double share() const { return (horizon_ == Judge::kAnyHorizon ? far_ : next_).share(); }
@@ -21,18 +22,20 @@ class Blending {
   // `scores` are the linear model's progressive ones, and then the curved model's.
   struct Verdict {
     Vector scores;
-    double target, weight;
+    std::vector<double> targets;
+    double weight;
   };
   // The errors go to `schedule`. Rows in no order have no horizon.
   void observe(Verdict verdict, bool shuffled, Schedule& schedule, Index capacity);
-  void observe_stale(const Rows& own, const Rows& whole, Index t, double target, double weight,
-                     Index rows);
+  // `out`, unless null, gets the blend of the snapshots.
+  void observe_stale(const Rows& own, const Rows& whole, Index t, Targets targets, double weight,
+                     Index rows, double* out);
 
   void snapshot(LinearModel& linear, LinearModel& curved);
   void drop_snapshot() { stale_ = {}; }
   void fade();
   void grow(Index outputs);
-  void transfer(const Archive& archive, Index outputs);
+  void transfer(const Archive& archive, Index outputs, const Task& task);
 
  private:
   Index horizon_;

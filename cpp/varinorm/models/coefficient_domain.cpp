@@ -6,7 +6,7 @@ namespace varinorm {
 
 Vector CoefficientDomain::units() const {
   return Vector::NullaryExpr(standardizer_.features(),
-                             [&](Index i) { return standardizer_.coefficient_unit(i); });
+                             [&](Index i) { return standardizer_.coefficient_unit(i, 0); });
 }
 
 bool CoefficientDomain::contains(const VectorView& u) const {

@@ -20,12 +20,14 @@ class EnsembleForm : public Form {
   void prepare(Aim aim) override { ensemble_.experts().blend(aim, blend_); }
   double coefficient(Index feature, Index output) const override {
     return ensemble_.coordinate(blend_, feature + 1, output) *
-           standardizer_.coefficient_unit(feature);
+           standardizer_.coefficient_unit(feature, output);
   }
   double score_at_centre(Index output) const override {
     return standardizer_.constant() * ensemble_.coordinate(blend_, 0, output) +
            blend_.offsets[output];
   }
+
+  Ensemble& ensemble() { return ensemble_; }
 
   void restart() override { ensemble_.restart(standardizer_.row_squares(), standardizer_.often()); }
   void start_at(Solution solution) {

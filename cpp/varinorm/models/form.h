@@ -20,7 +20,7 @@ class Form {
   virtual void learn(Batch& batch) = 0;
   virtual void rescale(const UnitChanges& changes) = 0;
 
-  // Whether `learn` writes the predictions.
+  // Whether `learn` writes the predictions, and the stale scores.
   virtual bool predicts() const { return true; }
 
   // Brings the point up to date, for the two readers below.

@@ -23,7 +23,7 @@ void LearnerForm::start_at(Matrix starts) {
     LearnerOptions options;
     options.wealth = std::sqrt(standardizer_.row_squares());
     options.start = starts.row(k);
-    options.shares_scale = true;  // the columns are standardised
+    options.standardised = true;
     learners.push_back(make_learner(starts.cols(), norm_, domain.get(), sketch_, options));
   }
   learners_ = std::move(learners);
@@ -64,11 +64,11 @@ void LearnerForm::learn(Batch& batch) {
   for (Index k = 0; k < points_.rows(); ++k) {
     scores_.col(k).setConstant(batch.predictions(0, k) = points_.row(k).dot(row));
   }
-  family_.observe(scores_(0, 0) - example.target);
-  family_.evaluate(scores_, example.target, derivatives_);
+  family_.observe(scores_, 0, example.targets);
+  family_.evaluate(scores_, example.targets, derivatives_);
   prepared_ = false;
   for (Index k = 0; k < points_.rows(); ++k) {
-    gradient_ = example.weight * derivatives_.slopes(0, k) / family_.slope_unit() * row;
+    gradient_ = example.weight * derivatives_.slopes(0, k) / family_.slope_unit(k) * row;
     double linear_loss;
     learners_[k]->run(Rows::of(gradient_), &linear_loss, nullptr);
   }
@@ -79,9 +79,9 @@ void LearnerForm::learn(Batch& batch) {
 // later rows correct them. A new unit of the target would put every score off, and starts it again.
 void LearnerForm::rescale(const UnitChanges& changes) {
   prepared_ = false;
-  if (changes.target == 1) return;
+  if ((changes.targets == 1).all()) return;
   read_points();
-  start_at(points_ / changes.target);
+  start_at(points_.array().colwise() / changes.output_ratios(points_.rows()));
 }
 
 // A learner has a fixed dimension, so new ones start from the present point.
@@ -107,7 +107,7 @@ void LearnerForm::merge(Form& form, const CoordinateChange& change) {
   Matrix starts = points_;
   rounds_ += other.rounds_;
   for (Index k = 0; k < starts.rows(); ++k) {
-    const Vector theirs = change.point(other.points_.row(k).transpose());
+    const Vector theirs = change.point(other.points_.row(k).transpose(), k);
     starts.row(k) += other.rounds_ / rounds_ * (theirs.transpose() - starts.row(k));
   }
   start_at(std::move(starts));

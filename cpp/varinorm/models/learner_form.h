@@ -22,7 +22,7 @@ class LearnerForm final : public Form {
   bool predicts() const override { return domain_ == nullptr; }
   void prepare(Aim) override { read_points(); }
   double coefficient(Index feature, Index output) const override {
-    return points_(output, feature + 1) * standardizer_.coefficient_unit(feature);
+    return points_(output, feature + 1) * standardizer_.coefficient_unit(feature, output);
   }
   double score_at_centre(Index output) const override {
     return standardizer_.constant() * points_(output, 0);

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "varinorm/intervals/interval_model.h"
 #include "varinorm/models/basis_model.h"
 #include "varinorm/models/online_model.h"
 #include "varinorm/models/ridge_model.h"
@@ -13,6 +14,9 @@ std::unique_ptr<LinearModel> LinearModel::make(Index features, Index classes,
   options.check();
   if (classes < 0 || classes == 1)
     throw std::invalid_argument(message("classes must be 0 or at least 2, got ", classes));
+  if (classes > 0 && (options.targets > 1 || options.intervals))
+    throw std::invalid_argument("a classifier has one target, and no intervals");
+  if (options.intervals) return std::make_unique<IntervalModel>(features, std::move(options));
   if (options.basis != BasisKind::kLinear)
     return std::make_unique<BasisModel>(features, classes, std::move(options));
   if (options.solves()) return std::make_unique<RidgeModel>(features, classes, std::move(options));

@@ -5,6 +5,7 @@
 #include "varinorm/base/labelled_rows.h"
 #include "varinorm/models/batch_fit.h"
 #include "varinorm/models/predictor.h"
+#include "varinorm/models/uncertainty.h"
 
 namespace varinorm {
 
@@ -16,7 +17,9 @@ class LinearModel {
 
   virtual Index features() const = 0;
   virtual Index classes() const = 0;
-  Index outputs() const { return outputs_for(classes()); }
+  Index outputs() const { return options_.outputs(classes()); }
+  Task task() const { return options_.task(classes()); }
+  virtual LinearModel& without_intervals() { return *this; }
   virtual Index rows() const = 0;
   virtual Index skipped() const = 0;
   virtual Shape shape() const = 0;
@@ -26,13 +29,17 @@ class LinearModel {
 
   // An interruption keeps the rows completed.
   virtual void learn(const LabelledRows& input, const InterruptCheck& check = {}) = 0;
+  virtual bool gives_stale_scores() const { return false; }
   // Replaces all that was learned, unless it fails or is interrupted. The options must mix.
   virtual void fit(Shards&, const FitOptions&, const InterruptCheck&) {}
+  virtual std::optional<KeptRows> rows_unseen_by_basis() const { return std::nullopt; }
 
   // `entries` counts the numbers that the rows store.
   virtual Matrix scores(const Rows& rows, double entries, const InterruptCheck& check = {});
   // The output with the highest score, for each row.
   virtual std::vector<std::int64_t> choices(const Rows& rows, const InterruptCheck& check = {});
+  virtual Uncertainty uncertainty(const Rows& rows, RowKind kind, const InterruptCheck& check) = 0;
+  virtual Matrix column_moments() = 0;  // a row of means, and one of variances
   Matrix coefficients(const InterruptCheck& check = {});
   Vector intercepts(const InterruptCheck& check = {});
 

@@ -32,8 +32,11 @@ void ModelOptions::check() const {
         norm, "'"));
   }
   if (solves() && loss != "squared" && loss != "logistic")
-    throw std::invalid_argument(
-        message("method='ridge' is least squares, so it cannot take loss='", loss, "'"));
+    throw std::invalid_argument("method='ridge' is least squares, so it takes no other loss");
+  if (targets < 1 || parameters.empty())
+    throw std::invalid_argument("there must be at least one target, and one quantile");
+  if (targets > 1 && domain)
+    throw std::invalid_argument("a domain needs a single target; fit a model for each");
   if (solves() && (domain || sketch > 0 || horizon > 1 || (norm != "auto" && norm != "full")))
     throw std::invalid_argument(
         "method='ridge' keeps exact sums of all rows, so it takes no domain, sketch, horizon or "
@@ -52,15 +55,21 @@ void ModelOptions::check() const {
   }
 }
 
+Task ModelOptions::task(Index classes) const {
+  if (loss != "tweedie") return {classes, targets};
+  return {classes, targets, parameters[0] == 2 ? std::numeric_limits<double>::denorm_min() : 0};
+}
+
 bool ModelOptions::mixes() const {
   return method == "mixture" && (norm == "auto" || norm == "full" || norm == "diagonal");
 }
 
 bool ModelOptions::compatible(const ModelOptions& other) const {
-  return loss == other.loss && parameter == other.parameter && norm == other.norm &&
-         sketch == other.sketch && !domain == !other.domain &&
-         fit_intercept == other.fit_intercept && method == other.method &&
-         horizon == other.horizon && basis == other.basis && basis_size == other.basis_size;
+  return loss == other.loss && parameters == other.parameters && targets == other.targets &&
+         intervals == other.intervals && norm == other.norm && sketch == other.sketch &&
+         !domain == !other.domain && fit_intercept == other.fit_intercept &&
+         method == other.method && horizon == other.horizon && basis == other.basis &&
+         basis_size == other.basis_size;
 }
 
 Layout layout_for(const ModelOptions& options, Index features, Index often) {
@@ -114,8 +123,8 @@ void check_growth(Index features, Index classes, Index new_features, Index new_c
 
 std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,
                                 const Standardizer& standardizer, Index classes) {
-  const Family family(options.loss, options.parameter, classes);
-  const Index outputs = outputs_for(classes), dimension = standardizer.features() + 1;
+  const Family family = options.family(classes);
+  const Index outputs = options.outputs(classes), dimension = standardizer.features() + 1;
   const Index sketch = sketch_size(options, layout);
   if (!options.mixes()) {
     const std::string chosen = layout == Layout::kDiagonal ? "diagonal" : "full";

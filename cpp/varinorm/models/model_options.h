@@ -12,7 +12,7 @@ namespace varinorm {
 
 struct ModelOptions {
   std::string loss = "squared";
-  double parameter = 0;
+  std::vector<double> parameters{0};  // as for a Family
   std::string norm = "auto";
   Index sketch = 0;
   std::shared_ptr<const Domain> domain;
@@ -21,6 +21,14 @@ struct ModelOptions {
   Index horizon = Judge::kAnyHorizon;
   BasisKind basis = BasisKind::kLinear;
   Index basis_size = 0;
+  Index targets = 1;
+  bool intervals = false;
+
+  Task task(Index classes) const;
+  Family family(Index classes) const { return {loss, parameters, task(classes)}; }
+  Index outputs(Index classes) const {
+    return classes > 2 ? classes : std::max(targets, std::ssize(parameters));
+  }
 
   // Refuses names and pairs that cannot work.
   void check() const;
@@ -50,7 +58,5 @@ void check_growth(Index features, Index classes, Index new_features, Index new_c
 // The options and the standardizer must outlive the form.
 std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,
                                 const Standardizer& standardizer, Index classes);
-
-constexpr Index outputs_for(Index classes) { return classes > 2 ? classes : 1; }
 
 }  // namespace varinorm

@@ -6,7 +6,7 @@
 namespace varinorm {
 
 void OnlineModel::learn(const LabelledRows& input, const InterruptCheck& check) {
-  input.check(features(), classes(), check);
+  input.check(features(), task(), check);
   predictor_.reset();
   if (input.shuffled) {
     drop_lagging();
@@ -28,7 +28,8 @@ void OnlineModel::learn_in_order(const LabelledRows& input, const InterruptCheck
     if (check && current_.between_batches()) check();
     if (i + 1 < count) current_.prefetch(input.rows, input.row_at(i + 1));
     const Index t = input.row_at(i);
-    const Example example{input.targets[t], input.weight(t), input.shuffled};
+    const Example example{input.targets_of(t), input.weight(t), input.shuffled,
+                          input.stale ? input.stale + t * outputs() : nullptr};
     double* scores = input.scores ? input.scores + t * outputs() : nullptr;
     if (lagging_) advance_lagging();
     if (lagging_ && scores) {
@@ -36,7 +37,7 @@ void OnlineModel::learn_in_order(const LabelledRows& input, const InterruptCheck
       lagging_->score_row(input.rows, t, std::exchange(scores, nullptr));
     }
     current_.learn(input.rows, t, example, scores);
-    if (lagging_ && example.weight > 0) late_.add(input.rows, t, example.target, example.weight);
+    if (lagging_ && example.weight > 0) late_.add(input.rows, t, example.targets, example.weight);
   }
   current_.finish();
   if (lagging_) lagging_->finish();
@@ -45,7 +46,7 @@ void OnlineModel::learn_in_order(const LabelledRows& input, const InterruptCheck
 // Gives it the labels that have arrived by the time of the next row.
 void OnlineModel::advance_lagging() {
   for (; late_.count() - arrived_ >= options_.horizon; ++arrived_) {
-    const Example example{late_.targets[arrived_], late_.weights[arrived_]};
+    const Example example{late_.targets_of(arrived_), late_.weights[arrived_]};
     lagging_->learn(late_.rows(features()), arrived_, example, nullptr);
   }
   if (arrived_ >= options_.horizon) late_.drop_first(std::exchange(arrived_, 0));
@@ -103,9 +104,7 @@ void OnlineModel::transfer(const Archive& archive) {
   if (!lagging_) lagging_.emplace(features(), classes(), options_);
   lagging_->transfer(archive.section("lagging"));
   late_.drop_first(std::exchange(arrived_, 0));
-  late_.transfer(archive.section("late"), options_.horizon, features());
-  for (Index t = 0; archive.loading() && t < late_.count(); ++t)
-    check_target(late_.targets[t], classes(), t);
+  late_.transfer(archive.section("late"), options_.horizon, features(), task());
 }
 
 }  // namespace varinorm

@@ -24,6 +24,14 @@ class OnlineModel final : public LinearModel {
   void learn(const LabelledRows& input, const InterruptCheck& check) override;
   void fit(Shards& shards, const FitOptions& fit_options, const InterruptCheck& check) override;
 
+  bool gives_stale_scores() const override {
+    return options_.mixes() && !options_.domain && options_.horizon != 1;
+  }
+  Uncertainty uncertainty(const Rows& rows, RowKind kind, const InterruptCheck& check) override {
+    return current_.uncertainty(rows, kind, check);
+  }
+  Matrix column_moments() override { return current_.column_moments(); }
+
   void grow(Index features, Index classes) override;
   std::unique_ptr<LinearModel> copy() override;
   void transfer(const Archive& archive) override;

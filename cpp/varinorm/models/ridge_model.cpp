@@ -17,7 +17,7 @@ constexpr Index kPartRows = 8192, kMostRows = 4 * kPartRows, kWidestInParts = 11
 }  // namespace
 
 RidgeModel::RidgeModel(Index features, Index classes, ModelOptions options)
-    : LinearModel(std::move(options)), sums_(features, classes) {
+    : LinearModel(std::move(options)), sums_(features, options_.task(classes)) {
   sample_.grow(features, classes);
 }
 
@@ -28,7 +28,7 @@ Index RidgeModel::next_progressive_solve() const {
 }
 
 void RidgeModel::learn(const LabelledRows& input, const InterruptCheck& check) {
-  input.check(features(), classes(), check, kLargestValue);
+  input.check(features(), task(), check, kLargestValue);
   predictor_.reset();
   std::vector<Index> step;
   for (Index i = 0; i < input.count();) {
@@ -79,9 +79,38 @@ void RidgeModel::add(const LabelledRows& input, std::span<const Index> rows,
 void RidgeModel::prepare(const InterruptCheck& check) {
   if (solved_ && solved_at_ == rows()) return;
   sums_.flush();
+  posterior_.reset();
   solution_ = solve_ridge(sums_, sample_, options_.fit_intercept, check);
   solved_at_ = rows();
   solved_ = true;
+}
+
+Uncertainty RidgeModel::uncertainty(const Rows& rows, RowKind kind, const InterruptCheck& check) {
+  constexpr Index kRows = 1024;
+  check_width(rows, features());
+  if (this->rows() == 0) return {Vector::Ones(rows.count()), Vector::Constant(outputs(), INFINITY)};
+  prepare(check);
+  if (!posterior_) {
+    RidgePosterior posterior;
+    solve_ridge(sums_, sample_, options_.fit_intercept, check, &posterior);
+    posterior_ = std::move(posterior);
+  }
+  Uncertainty all = posterior_->uncertainty(rows.slice(0, 0), kind);
+  all.leverages.resize(rows.count());
+  for (Index first = 0; first < rows.count(); first += kRows) {
+    const Rows part = rows.slice(first, std::min(kRows, rows.count() - first));
+    all.leverages.segment(first, part.count()) = posterior_->uncertainty(part, kind).leverages;
+    if (check) check();
+  }
+  return all;
+}
+
+Matrix RidgeModel::column_moments() {
+  sums_.flush();
+  Matrix moments(2, features());
+  moments.row(0) = sums_.mean().head(features());
+  moments.row(1) = sums_.gram().diagonal().head(features()) / std::max(sums_.weight(), 1e-300);
+  return moments;
 }
 
 void RidgeModel::score_row(const Rows& rows, Index t, double* out) const {
@@ -112,7 +141,10 @@ void RidgeModel::absorb(LinearModel& model, std::span<const std::int64_t> classe
 }
 
 void RidgeModel::transfer(const Archive& archive) {
-  if (archive.loading()) predictor_.reset();
+  if (archive.loading()) {
+    predictor_.reset();
+    posterior_.reset();
+  }
   sums_.transfer(archive.section("sums"));
   sample_.transfer(archive.section("sample"));
   archive.field("solved", solved_);

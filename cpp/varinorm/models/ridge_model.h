@@ -17,6 +17,8 @@ class RidgeModel final : public LinearModel {
   Shape shape() const override { return {Layout::kDense, 0, features()}; }
 
   void learn(const LabelledRows& input, const InterruptCheck& check) override;
+  Uncertainty uncertainty(const Rows& rows, RowKind kind, const InterruptCheck& check) override;
+  Matrix column_moments() override;
   void grow(Index features, Index classes) override;
   std::unique_ptr<LinearModel> copy() override { return std::make_unique<RidgeModel>(*this); }
   void transfer(const Archive& archive) override;
@@ -41,7 +43,8 @@ class RidgeModel final : public LinearModel {
   RunningSums sums_;
   ClassSample sample_;
   RidgeSolution solution_;
-  Index solved_at_ = 0;  // rows
+  std::optional<RidgePosterior> posterior_;  // of the solution, once it has been asked for
+  Index solved_at_ = 0;                      // rows
   bool solved_ = false;  // for this shape, though perhaps not for the latest rows
 };
 

@@ -7,7 +7,6 @@
 #include "varinorm/kernels/cholesky.h"
 #include "varinorm/kernels/gram.h"
 #include "varinorm/kernels/product.h"
-#include "varinorm/models/model_options.h"
 
 namespace varinorm {
 namespace {
@@ -38,11 +37,14 @@ struct Problem {
     }
     mirror_upper(gram);
     if (sums.classes() == 0) {
-      moments = Vector::NullaryExpr(
-          size, [&](Index j) { return product(columns[j], features) * inverses[j]; });
-      target_origins = origin.tail(1);
-      squares = product(features, features);
-      mix = Vector::Ones(1);
+      const Index targets = sums.numbers();
+      moments = Matrix::NullaryExpr(size, targets, [&](Index j, Index k) {
+        return product(columns[j], features + k) * inverses[j];
+      });
+      target_origins = origin.tail(targets);
+      squares = Vector::NullaryExpr(targets,
+                                    [&](Index k) { return product(features + k, features + k); });
+      mix = Matrix::Identity(targets, targets);
       return;
     }
     shares = sums.class_weights() / weight;
@@ -55,7 +57,7 @@ struct Problem {
         Vector::NullaryExpr(size, [&](Index j) { return uniform_at(columns[j], 0) - 0.5; });
     mix =
         (moments.transpose() * normal).unaryExpr([](double side) { return side < 0 ? -1.0 : 1.0; });
-    squares = 1 - std::pow(mix.dot(target_origins), 2);
+    squares.setConstant(1, 1 - std::pow(mix.col(0).dot(target_origins), 2));
   }
 
   Vector standardised(const VectorView& row) const {
@@ -65,8 +67,8 @@ struct Problem {
   std::vector<Index> columns;
   Vector origin, inverses, target_origins, shares;
   Matrix gram, moments;
-  Vector mix;      // of the targets
-  double squares;  // of that mix
+  Matrix mix;      // of the targets: a column for each ridge
+  Vector squares;  // of each mix
 };
 
 // The sample's scores as if each row had been left out: y - (y - s) / (1 - leverage).
@@ -109,19 +111,29 @@ struct LeftOut {
 }  // namespace
 
 RidgeSolution solve_ridge(const RunningSums& sums, const ClassSample& sample, bool centred,
-                          const InterruptCheck& check) {
-  const Index classes = sums.classes(), outputs = outputs_for(classes);
+                          const InterruptCheck& check, RidgePosterior* posterior) {
+  const Index classes = sums.classes(), outputs = classes == 2 ? 1 : classes + sums.numbers();
   RidgeSolution solution{Matrix::Zero(sums.features(), outputs), Vector::Zero(outputs)};
   if (sums.weight() == 0) return solution;
   Problem problem(sums, centred);
   const auto free_rows = static_cast<double>(sums.rows() - centred);
-  problem.gram.diagonal().array() +=
-      choose_ridge({problem.gram, problem.moments * problem.mix, problem.squares, free_rows}, check)
-          .ridge;
-  const Cholesky factor(std::move(problem.gram));
-  if (check) check();
+  const auto ridges = choose_ridges(
+      {problem.gram, problem.moments * problem.mix, problem.squares, free_rows}, check);
+  Cholesky factor;
   Matrix points = problem.moments;
-  factor.solve(points);
+  for (auto k = std::ssize(ridges) - 1; k >= 0; --k) {
+    Matrix gram = k > 0 ? Matrix(problem.gram) : std::move(problem.gram);
+    gram.diagonal().array() += ridges[k].ridge;
+    factor = Cholesky(std::move(gram));
+    if (check) check();
+    factor.solve(classes > 0 ? points.leftCols(classes) : points.middleCols(k, 1));
+  }
+  const Vector totals =
+      classes > 0 ? Vector(problem.shares - problem.target_origins.cwiseAbs2()) : problem.squares;
+  Vector noises =
+      ((totals - problem.moments.cwiseProduct(points).colwise().sum().transpose()).cwiseMax(0) *
+       (static_cast<double>(sums.rows()) / free_rows))
+          .cwiseSqrt();
 
   Vector at_origin = problem.target_origins;
   if (classes > 0) {
@@ -139,9 +151,11 @@ RidgeSolution solve_ridge(const RunningSums& sums, const ClassSample& sample, bo
     const double inverse =
         fit_inverse_temperature(left_out.scores, offsets, left_out.labels, left_out.weights);
     points *= inverse;
+    noises *= inverse;
     at_origin = inverse * at_origin + offsets;
   }
   if (classes == 2) {
+    noises = Vector::Constant(1, noises.sum());
     points = Matrix(points.col(1) - points.col(0));
     at_origin = Vector::Constant(1, at_origin[1] - at_origin[0]);
   }
@@ -149,7 +163,26 @@ RidgeSolution solve_ridge(const RunningSums& sums, const ClassSample& sample, bo
       problem.inverses.asDiagonal() * points;
   solution.intercepts =
       at_origin - solution.by_feature.transpose() * problem.origin.head(sums.features());
+  if (posterior) {
+    *posterior = {problem.columns,   problem.origin(problem.columns),  problem.inverses, noises,
+                  std::move(factor), static_cast<double>(sums.rows()), centred};
+  }
   return solution;
+}
+
+Uncertainty RidgePosterior::uncertainty(const Rows& given, RowKind kind) const {
+  const bool whole = kind == RowKind::kWhole;
+  Matrix whitened(std::ssize(columns), given.count());
+  Vector row(given.width());
+  for (Index t = 0; t < given.count(); ++t) {
+    given.checked_length(t, "X");
+    given.copy(t, 1, row);
+    whitened.col(t) = (row(columns) - (whole ? 1.0 : 0.0) * origin).cwiseProduct(inverses);
+  }
+  factor.whiten(whitened);
+  Eigen::RowVectorXd lengths = Eigen::RowVectorXd::Constant(given.count(), whole && centred);
+  for (const auto line : whitened.rowwise()) lengths += line.cwiseAbs2();
+  return {lengths / rows, noises, static_cast<double>(columns.size() + 1) / rows};
 }
 
 }  // namespace varinorm

@@ -4,6 +4,8 @@
 
 #include "varinorm/batch/class_sample.h"
 #include "varinorm/batch/running_sums.h"
+#include "varinorm/kernels/cholesky.h"
+#include "varinorm/models/uncertainty.h"
 
 namespace varinorm {
 
@@ -12,8 +14,19 @@ struct RidgeSolution {
   Vector intercepts;
 };
 
-// The sums have been flushed.
+// What the standard errors need, which is as large as the sums.
+struct RidgePosterior {
+  Uncertainty uncertainty(const Rows& rows, RowKind kind) const;
+
+  std::vector<Index> columns;  // that vary
+  Vector origin, inverses, noises;
+  Cholesky factor;
+  double rows = 0;
+  bool centred = false;
+};
+
+// The sums have been flushed. `posterior` may be null.
 RidgeSolution solve_ridge(const RunningSums& sums, const ClassSample& sample, bool centred,
-                          const InterruptCheck& check);
+                          const InterruptCheck& check, RidgePosterior* posterior = nullptr);
 
 }  // namespace varinorm

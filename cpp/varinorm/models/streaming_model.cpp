@@ -15,7 +15,7 @@ constexpr Index kUnitPeriod = 48;
 // Checks what the members' constructors take for granted.
 Layout checked_layout(const ModelOptions& options, Index features, Index classes) {
   const Layout layout = layout_for(options, features, 0);
-  require_room(options, layout, features, outputs_for(classes));
+  require_room(options, layout, features, options.outputs(classes));
   return layout;
 }
 
@@ -25,7 +25,7 @@ StreamingModel::StreamingModel(Index features, Index classes, const ModelOptions
     : options_(options),
       classes_(classes),
       layout_(checked_layout(options, features, classes)),
-      standardizer_(features, classes == 0, options.fit_intercept) {
+      standardizer_(features, options.task(classes), options.fit_intercept) {
   adopt(make_form(options_, layout_, standardizer_, classes), layout_);
   class_counts_.grow(classes);
 }
@@ -54,6 +54,7 @@ void StreamingModel::start_at(BatchFit fit) {
   const Index kept = fit.sample.drawn.count();
   warm_up_ = {.kept = {}, .calibrated_on = kept, .replayed = kept};
   if (!warm_up_.over()) warm_up_.kept = std::move(fit.sample.drawn);
+  moments_.assign(fit.survey->column_moments, static_cast<double>(fit.survey->rows));
   given_ = fit.sample.rows;
   skipped_ = fit.survey->skipped;
   until_change_ = kUnitPeriod;
@@ -73,35 +74,36 @@ void StreamingModel::learn(const Rows& rows, Index t, const Example& example, do
   if (!warm_up_.over() || example.weight == 0 || !form_->predicts()) score_now();
   if (example.weight == 0) return;
   if (!warm_up_.over()) {
-    warm_up_.kept.add(rows, t, example.target, example.weight);
+    warm_up_.kept.add(rows, t, example.targets, example.weight);
   } else if (screen(rows, t, example)) {
-    if (standardizer_.overflows(example.target)) score_now();
+    if (standardizer_.overflows(example.targets)) score_now();
     enqueue(example, false, scores);
   } else {
     score_now();
   }
   ++given_;
-  if (classes_ > 0) class_counts_.count(static_cast<Index>(example.target));
+  if (classes_ > 0) class_counts_.count(static_cast<Index>(example.targets[0]));
 }
 
 // Leaves the row's deviations in `row_`, and returns whether it is fit to learn.
 bool StreamingModel::screen(const Rows& rows, Index t, const Example& example) {
   standardizer_.centre(rows, t, row_);
-  if (!standardizer_.has_outlier(row_, example.target)) return true;
-  standardizer_.raise_alarms(row_, example.target);
+  if (!standardizer_.has_outlier(row_, example.targets)) return true;
+  standardizer_.raise_alarms(row_, example.targets);
   ++skipped_;
   return false;
 }
 
 void StreamingModel::enqueue(const Example& example, bool calibrated_on, double* scores) {
-  if (standardizer_.overflows(example.target)) {
-    standardizer_.make_room(example.target);
+  if (standardizer_.overflows(example.targets)) {
+    standardizer_.make_room(example.targets);
     if (standardizer_.units_due()) change_units();
   }
   if (between_batches()) batch_size_ = form_->begin_batch(example.shuffled);
   batch_.make_room(batch_size_, features() + 1, outputs());
   const double share = standardizer_.observe(row_, example, calibrated_on);
   standardizer_.transform(row_, example, share, batch_);
+  moments_.observe(row_, batch_.examples.back().weight, given_, features());
   destinations_.push_back(scores);
   if (batch_.count() == batch_size_) flush();
   if (--until_change_ > 0) return;
@@ -112,7 +114,7 @@ void StreamingModel::enqueue(const Example& example, bool calibrated_on, double*
 void StreamingModel::change_units() {
   flush();
   const UnitChanges changes = standardizer_.change_units();
-  std::isinf(changes.target) ? form_->restart() : form_->rescale(changes);
+  changes.targets.isInf().any() ? form_->restart() : form_->rescale(changes);
 }
 
 void StreamingModel::flush() {
@@ -128,7 +130,10 @@ void StreamingModel::flush() {
   form_->learn(batch_);
   for (Index t = 0; t < batch_.count(); ++t) {
     for (Index k = 0; destinations_[t] && k < outputs(); ++k)
-      destinations_[t][k] = standardizer_.user_score(batch_.predictions(t, k));
+      destinations_[t][k] = standardizer_.user_score(batch_.predictions(t, k), k);
+    double* stale = batch_.examples[t].stale;
+    for (Index k = 0; stale && !std::isnan(stale[0]) && k < outputs(); ++k)
+      stale[k] = standardizer_.user_score(stale[k], k);
   }
 }
 
@@ -145,6 +150,7 @@ void StreamingModel::replay() {
     if (count == WarmUp::kRows && drop_outliers()) return replay();
     choose_form();
     form_->restart();
+    moments_.reset();
     warm_up_.calibrated_on = count;
     warm_up_.replayed = 0;
     skipped_ = warm_up_.dropped;
@@ -152,7 +158,7 @@ void StreamingModel::replay() {
   }
   const Rows rows = kept.rows(features());
   for (Index& t = warm_up_.replayed; t < kept.count(); ++t) {
-    const Example example{kept.targets[t], kept.weights[t], shuffled_};
+    const Example example{kept.targets_of(t), kept.weights[t], shuffled_};
     if (screen(rows, t, example)) enqueue(example, t < warm_up_.calibrated_on, nullptr);
   }
   if (warm_up_.over()) warm_up_.kept = {};
@@ -164,12 +170,12 @@ bool StreamingModel::drop_outliers() {
   if (warm_up_.dropped > 0) return false;
   KeptRows tame = warm_up_.kept.only(features(), [&](Index t) {
     standardizer_.centre(warm_up_.kept.rows(features()), t, row_);
-    return !standardizer_.has_outlier(row_, warm_up_.kept.targets[t]);
+    return !standardizer_.has_outlier(row_, warm_up_.kept.targets_of(t));
   });
   if (tame.count() == WarmUp::kRows || tame.count() == 0) return false;
   const Index dropped = WarmUp::kRows - tame.count();
   warm_up_ = {.kept = std::move(tame), .dropped = dropped};
-  standardizer_ = Standardizer(features(), classes_ == 0, options_.fit_intercept);
+  standardizer_ = Standardizer(features(), options_.task(classes_), options_.fit_intercept);
   return true;
 }
 
@@ -180,7 +186,7 @@ void StreamingModel::prepare(Aim aim) {
 
 void StreamingModel::score_row(const Rows& rows, Index t, double* out) const {
   for (Index k = 0; k < outputs(); ++k)
-    out[k] = standardizer_.user_score(form_->score_at_centre(k));
+    out[k] = standardizer_.user_score(form_->score_at_centre(k), k);
   standardizer_.for_each_deviation(rows, t, [&](Index i, double deviation) {
     for (Index k = 0; deviation != 0 && k < outputs(); ++k)
       out[k] += form_->coefficient(i, k) * deviation;
@@ -198,7 +204,7 @@ Matrix StreamingModel::coefficients() const {
 Vector StreamingModel::intercepts() const {
   Vector result(outputs());
   for (Index k = 0; k < outputs(); ++k) {
-    result[k] = standardizer_.user_score(form_->score_at_centre(k));
+    result[k] = standardizer_.user_score(form_->score_at_centre(k), k);
     for (const Index i : standardizer_.centred_columns())
       result[k] -= form_->coefficient(i, k) * standardizer_.centre(i);
   }
@@ -213,7 +219,7 @@ void StreamingModel::grow(Index features, Index classes) {
                         features > this->features() &&
                         layout_for(options_, features, standardizer_.often()) != layout_;
   const Layout layout = outgrown ? Layout::kSplit : layout_;
-  require_room(options_, layout, features, outputs_for(classes));
+  require_room(options_, layout, features, options_.outputs(classes));
   if (options_.domain) options_.domain->for_dimension(features);
 
   const Index old_features = this->features();
@@ -224,7 +230,7 @@ void StreamingModel::grow(Index features, Index classes) {
       static_cast<EnsembleForm&>(*wider).take_over(static_cast<EnsembleForm&>(*form_));
       adopt(std::move(wider), layout);
     }
-    form_->grow(outputs_for(classes));
+    form_->grow(options_.outputs(classes));
   } catch (const TooLarge&) {
     standardizer_.grow(old_features);
     throw;
@@ -238,6 +244,7 @@ void StreamingModel::permute(std::span<const Index> places) {
   prepare(Aim::kNextRow);
   warm_up_.kept = warm_up_.kept.permuted(places);
   standardizer_.permute(places);
+  moments_.permute(places);
   std::vector<Index> coordinates{0};
   for (const Index place : places) coordinates.push_back(place + 1);
   form_->permute(coordinates);
@@ -267,6 +274,7 @@ void StreamingModel::merge(StreamingModel& other) {
     check_alike(other);
     class_counts_.merge(other.class_counts_);
     form_->merge(*other.form_, standardizer_.merge(other.standardizer_));
+    moments_.merge(other.moments_, other.standardizer_, standardizer_);
     given_ += other.given_;
     skipped_ += other.skipped_;
     if (standardizer_.units_due()) change_units();
@@ -275,7 +283,7 @@ void StreamingModel::merge(StreamingModel& other) {
   const WarmUp young = other.warm_up_.over() ? warm_up_ : other.warm_up_;
   if (other.warm_up_.over()) become(other);
   for (Index t = 0; t < young.kept.count(); ++t) {
-    const Example example{young.kept.targets[t], young.kept.weights[t], other.shuffled_};
+    const Example example{young.kept.targets_of(t), young.kept.weights[t], other.shuffled_};
     learn(young.kept.rows(features()), t, example, nullptr);
   }
   finish();
@@ -304,9 +312,8 @@ void StreamingModel::transfer(const Archive& archive) {
   archive.field("skipped", skipped_, given_);
   archive.field("until_change", until_change_, kUnitPeriod);
   archive.field("shuffled", shuffled_);
-  warm_up_.transfer(archive.section("warm_up"), features());
-  for (Index t = 0; archive.loading() && t < warm_up_.kept.count(); ++t)
-    check_target(warm_up_.kept.targets[t], classes_, t);
+  warm_up_.transfer(archive.section("warm_up"), features(), options_.task(classes_));
+  moments_.transfer(archive.section("moments"), features());
   class_counts_.transfer(archive.section("classes"));
   standardizer_.transfer(archive.section("standardizer"));
   form_->transfer(archive.section("form"));

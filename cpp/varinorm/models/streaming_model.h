@@ -6,9 +6,11 @@
 // of rows, so that how the rows are split among calls changes nothing but the rounding.
 #pragma once
 
+#include "varinorm/features/column_moments.h"
 #include "varinorm/features/warm_up.h"
 #include "varinorm/models/batch_fit.h"
 #include "varinorm/models/class_counts.h"
+#include "varinorm/models/uncertainty.h"
 
 namespace varinorm {
 
@@ -21,7 +23,7 @@ class StreamingModel {
 
   Index features() const { return standardizer_.features(); }
   Index classes() const { return classes_; }
-  Index outputs() const { return outputs_for(classes_); }
+  Index outputs() const { return options_.outputs(classes_); }
   Index rows() const { return given_ - skipped_; }
   Index skipped() const { return skipped_; }  // as outliers
   Shape shape() const { return form_->shape(); }
@@ -45,6 +47,9 @@ class StreamingModel {
   Matrix coefficients() const;
   Vector intercepts() const;
 
+  Uncertainty uncertainty(const Rows& rows, RowKind kind, const InterruptCheck& check);
+  Matrix column_moments() const { return moments_.read(standardizer_); }
+
   // New columns and classes come last.
   void grow(Index features, Index classes);
   void permute(std::span<const Index> places);  // feature i becomes places[i]
@@ -66,6 +71,7 @@ class StreamingModel {
   Index classes_;
   Layout layout_;
   Standardizer standardizer_;
+  ColumnMoments moments_;
   WarmUp warm_up_;
   std::unique_ptr<Form> form_;
   ClassCounts class_counts_;

@@ -292,7 +292,7 @@ void TriangularStore::leverages(const Rows& rows, VectorSpan out) const {
     for (Index j = 0; j < dimension_; ++j)
       sums += factor_.diagonal()[j] * whitened.row(j).array().square();
     for (Index s = 0; s < pending_; ++s) sums -= gains_[s] * loads.row(s).array().square();
-    out.segment(first, count) = sums.head(count).max(0);
+    out.segment(first, count) = (sums.head(count) < 0).select(0, sums.head(count));  // keeps a NaN
   });
 }
 

@@ -23,7 +23,13 @@ def known_names(model: Model) -> list[str]:
 
 
 def expected_names(args: argparse.Namespace, resumed: Model | None) -> list[str]:
-    return [args.target] if args.target else known_names(resumed) if resumed else []
+    return (
+        [args.target, *args.more_targets]
+        if args.target
+        else known_names(resumed)
+        if resumed
+        else []
+    )
 
 
 def encoding_for(
@@ -102,6 +108,9 @@ def new_encoding(reader: Reader, args: argparse.Namespace) -> TableEncoding | In
     for name in sorted(set(filter(_INDEX.fullmatch, names)) - {*text, *named(args.keep), target}):
         ignored.add(name)
         reader.notes.append(f"column {name!r} is a data frame's index, and was left out")
+    more_targets = [names[targets.find_column(name, names)] for name in args.more_targets]
+    if len({target, *more_targets}) <= len(more_targets):
+        raise ValueError("--target names a column twice")
     columns = [
         ColumnEncoding(
             name,
@@ -109,12 +118,14 @@ def new_encoding(reader: Reader, args: argparse.Namespace) -> TableEncoding | In
             as_text=name in reader.as_text,
         )
         for name in names
-        if name not in (target, weight) and name not in ignored
+        if name not in (target, weight, *more_targets) and name not in ignored
     ]
     if not columns:
         raise ValueError(f"there are no features: the only column read is {target!r}")
     reader.wanted = {
-        n: place for place, n in enumerate(names) if n not in ignored or n in (target, weight)
+        n: place
+        for place, n in enumerate(names)
+        if n not in ignored or n in (target, weight, *more_targets)
     }
     return TableEncoding(
         names,
@@ -126,6 +137,7 @@ def new_encoding(reader: Reader, args: argparse.Namespace) -> TableEncoding | In
         weight=weight,
         date_order=args.dates,
         text=text,
+        more_targets=more_targets,
     )
 
 
@@ -154,8 +166,11 @@ def resumed_encoding(
             args.weight and names[targets.find_column(args.weight, names)] != encoding.weight
         ):
             raise ValueError("--crosses and --weight cannot change on resuming; fit from the start")
+        if missing := [name for name in encoding.more_targets if name not in places]:
+            raise ValueError(f"the target {missing[0]!r} is missing")
         if encoding.weight and encoding.weight not in places:
             raise ValueError(f"the column {encoding.weight!r}, which weighs the rows, is missing")
         kept = {encoding.target, encoding.weight, *(column.name for column in encoding.columns)}
+        kept.update(encoding.more_targets)
         reader.wanted = {name: place for name, place in places.items() if name in kept}
     return encoding

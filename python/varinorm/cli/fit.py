@@ -35,8 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--target",
+        action="append",
         metavar="COLUMN",
-        help="its name or number; default: target, label, class or the last",
+        help="its name or number; default: target, label, class or the last. Repeat it for several",
     )
     add("--model", metavar="OUT", help="save the model here")
     add("--resume", metavar="MODEL", help="go on from this model or checkpoint")
@@ -57,7 +58,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("--task", type=_task, choices=("classification", "regression"))
     add("--loss", choices=CLASSIFICATION_LOSSES + REGRESSION_LOSSES)
-    add("--quantile", type=float, metavar="Q", help="for --loss quantile (default: 0.5)")
+    add(
+        "--quantile",
+        type=_quantiles,
+        action="extend",
+        metavar="Q",
+        help="for --loss quantile (default: 0.5); or several, as in 0.1,0.5,0.9",
+    )
+    add("--power", type=float, metavar="P", help="for --loss tweedie, from 1 to 2 (default: 1.5)")
+    add(
+        "--intervals",
+        action=argparse.BooleanOptionalAction,
+        help="keep what predict --interval needs (default for regression)",
+    )
     add("--norm", choices=NORMS, help="default: auto, which chooses by the number of features")
     add("--sketch", type=int, metavar="K", help="keep only K directions of the matrix")
     add("--method", choices=METHODS, help="default: mixture; ridge is exact least squares")
@@ -107,6 +120,10 @@ def _task(name: str) -> str:
     return "classification" if name in ("binary", "multiclass") else name
 
 
+def _quantiles(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
 def _check_arguments(args: argparse.Namespace) -> None:
     files.check_outputs([args.model, args.plot, args.predictions], args.data)
     files.check_outputs([args.plot, args.predictions], [args.resume])
@@ -114,6 +131,8 @@ def _check_arguments(args: argparse.Namespace) -> None:
         raise ValueError(f"--seed must not be negative, but is {args.seed}")
     if args.quantile is not None and args.loss not in (None, "quantile"):
         raise ValueError("--quantile goes with --loss quantile")
+    if args.power is not None and args.loss not in (None, "tweedie"):
+        raise ValueError("--power goes with --loss tweedie")
     for option in ("horizon", "passes", "basis_size"):
         if (count := getattr(args, option)) is not None and count < 1:
             raise ValueError(f"--{option.replace('_', '-')} must be at least 1, but is {count}")
@@ -123,7 +142,10 @@ def _check_arguments(args: argparse.Namespace) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_arguments(args)
-    args.loss = args.loss if args.quantile is None else "quantile"
+    if levels := args.quantile:
+        args.loss, args.quantile = "quantile", tuple(levels) if len(levels) > 1 else levels[0]
+    args.loss = args.loss if args.power is None else "tweedie"
+    args.target, *args.more_targets = args.target or [None]
     args.class_weight = args.class_weight and targets.read_class_weight(args.class_weight)
     plotting = args.plot and importlib.import_module("varinorm.cli.learning_curve")
     resumed = saving.load(args.resume) if args.resume else None

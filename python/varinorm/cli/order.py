@@ -28,9 +28,13 @@ class OrderWitness:
 
     def add(self, rows: Batch, targets: Floats, losses: Floats) -> None:
         """Rows that the scorecard has just counted."""
-        gaps = np.diff(targets)
+        gaps = np.diff(targets, axis=0)
         with np.errstate(over="ignore"):
-            self._gaps += np.square(gaps).sum() if self._model.labels is None else (gaps != 0).sum()
+            self._gaps += (
+                np.square(gaps).sum() / self._model.targets
+                if self._model.labels is None
+                else (gaps != 0).sum()
+            )
         self._pairs += len(gaps)
         seen = self._scorecard.rows
         stride = 1 + SAMPLE_SHARE * seen // self._batch_rows

@@ -27,8 +27,8 @@ class Writer:
     def __init__(self, output: IO[bytes], *, learning: bool = False) -> None:
         self._output, self._learning, self._started = output, learning, False
 
-    def write(self, model: Model, scores: Floats) -> None:
-        columns: dict[str, Any] = {"prediction": number_array(scores[:, 0])}
+    def write(self, model: Model, scores: Floats, intervals: Floats | None = None) -> None:
+        columns = _numbers(model, scores, intervals) if model.labels is None else {}
         labels = [] if model.labels is None else list(map(str, model.labels.array().tolist()))
         if model.labels is not None:
             choices = model.choices(scores)
@@ -56,6 +56,25 @@ class Writer:
         self._output.write(header.getvalue().encode() + text.getvalue().to_pybytes())
         self._output.flush()
         self._started = True
+
+
+def output_names(model: Model) -> list[str]:
+    """What tells a regression's outputs apart."""
+    if isinstance(levels := model.options.quantile, tuple):
+        return [str(level) for level in levels]
+    if more := getattr(model.encoding, "more_targets", None):
+        return [str(model.encoding.target_name()), *more]
+    return [str(k) for k in range(model.targets)]
+
+
+def _numbers(model: Model, scores: Floats, intervals: Floats | None) -> dict[str, Any]:
+    suffixes = [f"_{name}" for name in output_names(model)] if model.has_columns else [""]
+    stem = "quantile" if isinstance(model.options.quantile, tuple) else "prediction"
+    columns = dict(zip((stem + s for s in suffixes), model.predictions(scores).T, strict=True))
+    if intervals is not None:
+        for k, suffix in enumerate(suffixes if model.targets > 1 else [""]):
+            columns["lower" + suffix], columns["upper" + suffix] = intervals[:, k].T
+    return {name: number_array(values) for name, values in columns.items()}
 
 
 def _as_plain_text(label: str) -> str:

@@ -19,6 +19,12 @@ from varinorm.readers.threads import read_ahead
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("--output", metavar="CSV", help="default: standard output")
+    parser.add_argument(
+        "--interval",
+        type=float,
+        metavar="SHARE",
+        help="add ends that hold this share of targets, as in 0.9",
+    )
     files.add_data_arguments(parser)
 
 
@@ -26,6 +32,8 @@ def run(args: argparse.Namespace) -> None:
     path = None if args.output == "-" else args.output
     files.check_outputs([path], [*args.data, args.model])
     model = saving.load(args.model)
+    if args.interval is not None and model.labels is not None:
+        raise ValueError("--interval is for regression, and this model has classes")
     stop = threading.Event()
     decimal = getattr(model.encoding, "decimal", None)
     reading = files.Reading(known_names(model), stop, 0, decimal, learning=False)
@@ -44,7 +52,9 @@ def run(args: argparse.Namespace) -> None:
                 with reader.placing_errors(batch):
                     X = encoding.read(batch)
                 for start in range(0, len(batch), step):
-                    writer.write(model, model.scores(X[start : start + step]))
+                    part = X[start : start + step]
+                    ends = None if args.interval is None else model.intervals(part, args.interval)
+                    writer.write(model, model.scores(part), ends)
                 rows += len(batch)
                 show(rows, reader.expected_rows(), "")
         if not rows:

@@ -35,6 +35,8 @@ def refit(training: Training, args: argparse.Namespace, tick: Tick) -> None:
         else:
             core = model.core
         model.follower, model.core = model.core.state() if ordered else {}, core
+        if training.saved_by == "optimum":
+            model.note_optimum()
         scorecard = Scorecard(model)
         for X, y, _ in rows:
             for start in range(0, len(y), model.rows_at_once):
@@ -91,7 +93,7 @@ def _optimum(model: Model, rows: _Rows, args: argparse.Namespace) -> _core.Linea
         return _core.sum_rows(request, map(weighted, rows))
 
     rows.keep()
-    core = model.options.new_core(model.core.features, model.core.classes)
+    core = model.options.new_core(model.core.features, model.core.classes, model.targets)
     if args.passes is None:
         core.fit_passes(measure, args.seed % 2**32)
     else:
@@ -109,7 +111,7 @@ def _shuffled_pass(
         steady.core.grow(model.core.features, model.core.classes)
         steady.labels = model.labels
     else:
-        steady = Model(model.options, model.core.features, model.labels)
+        steady = Model(model.options, model.core.features, model.labels, targets=model.targets)
     done = 0
     mixed = shuffled(training.batches_again(), training.reader.batch_rows(), training.seed)
     with closing(_ahead(training, mixed)) as batches:

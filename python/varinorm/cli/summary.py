@@ -25,7 +25,7 @@ _NO_FIGURES = {
     "constant_loss": None,
     "mean_absolute_error": None,
 }
-_OWN_FIGURES = ("loss", "accuracy", "mean_absolute_error", "share_below")
+_OWN_FIGURES = ("loss", "accuracy", "auc", "mean_absolute_error", "share_below")
 
 
 def describe_model(model: Model) -> dict[str, Any]:
@@ -36,6 +36,8 @@ def describe_model(model: Model) -> dict[str, Any]:
         "total_outlier_rows": core.skipped,
         "features": core.features,
         "target": model.encoding.target_name(),
+        "more_targets": getattr(model.encoding, "more_targets", []),
+        "intervals": model.options.intervals,
         "objective": model.options.loss_name,
         "norm": model.options.norm,
         "horizon": model.options.horizon,
@@ -141,7 +143,8 @@ def in_words(facts: dict[str, Any]) -> str:
 
 
 def model_in_words(facts: dict[str, Any]) -> list[tuple[str, list[str]]]:
-    task = facts["task"] + (f" of {facts['target']!r}" if facts["target"] else "")
+    targets = ", ".join(map(repr, [facts["target"], *facts["more_targets"]]))
+    task = facts["task"] + (f" of {targets}" if facts["target"] else "")
     if "classes" in facts:
         task += f" into {list_names(facts['classes'], 8)}"
     if facts.get("task_reason"):
@@ -191,14 +194,20 @@ def figures_in_words(figures: dict[str, Any]) -> list[str]:
     if "accuracy" in figures:
         share = "{:.2%}".format
         table.append(row("accuracy", "accuracy", share, share(figures["constant_accuracy"])))
+        if "auc" in figures:
+            table.append(row("area under the ROC curve", "auc", "{:.4f}".format, "0.5000"))
     else:
         table.append(row("mean absolute error", "mean_absolute_error", _number))
     if "share_below" in figures:
-        table.append(row("targets below the prediction", "share_below", "{:.1%}".format))
+        table.append(row("targets below the prediction", "share_below", _shares))
     if figures["loss"] is not None and constant:
         table.append(row("loss over the constant's", "loss", lambda loss: f"{loss / constant:.3f}"))
     meaning = "The first pass predicted each row before learning it"
     return [*aligned(table), meaning + "; the saved model has learned them all" * saved + "."]
+
+
+def _shares(shares: float | list[float]) -> str:
+    return ", ".join(f"{share:.1%}" for share in (shares if isinstance(shares, list) else [shares]))
 
 
 def _number(value: float | None) -> str:

@@ -101,6 +101,14 @@ def read_targets(model: Model, target: Column, name: str, guessed: bool) -> Floa
         numbers = as_numbers(target, name, advice)
         if (empty := np.isnan(numbers)).any():
             raise RowError(int(empty.argmax()), f"column {name!r}: there is no number{advice}")
+        power = model.options.link_power
+        if power is not None and (wrong := numbers <= 0 if power == 2 else numbers < 0).any():
+            rule = (
+                "must be positive; --loss tweedie takes zeros"
+                if power == 2
+                else "must not be negative"
+            )
+            raise RowError(int(wrong.argmax()), f"column {name!r}: under this loss it {rule}")
         return numbers
     coded = as_coded(target)
     counts = coded.counts()

@@ -56,6 +56,9 @@ class Training:
             resumed_encoding(reader, args, resumed) if resumed else new_encoding(reader, args)
         )
         self.target = self.encoding.target_name() or LABEL
+        self._more_targets: list[str] = getattr(self.encoding, "more_targets", [])
+        if len(args.more_targets) not in (0, len(self._more_targets)):
+            raise ValueError("several targets need a table, and cannot change on resuming")
 
         self._reading, self._write = reading, write
         self._is_new = resumed is None
@@ -169,7 +172,9 @@ class Training:
 
     def _has_target(self, batch: Batch) -> NDArray[np.bool_]:
         empty_words = getattr(self.encoding, "empty_words", self._args.empty)
-        return targets.has_target(batch.columns[self.target], empty_words)
+        names = self.target, *self._more_targets
+        present = [targets.has_target(batch.columns[name], empty_words) for name in names]
+        return np.asarray(np.logical_and.reduce(present))
 
     def _labelled(self, reader: Reader) -> Iterator[Batch]:
         """Every row, if each is to be predicted."""
@@ -224,13 +229,17 @@ class Training:
         labelled = batch if kept is None else batch[kept]
         with self.reader.placing_errors(labelled):
             guessed = self.task_reason is not None
-            y = targets.read_targets(model, labelled.columns[self.target], self.target, guessed)
+            columns = [
+                targets.read_targets(model, labelled.columns[name], name, guessed)
+                for name in (self.target, *self._more_targets)
+            ]
+            y = np.column_stack(columns) if self._more_targets else columns[0]
             name = getattr(self.encoding, "weight", None)
             weights = targets.read_weights(labelled.columns[name], name) if name else None
         if kept is not None:
-            spread = np.zeros((2, len(batch)))
-            spread[0, kept], spread[1, kept] = y, 1 if weights is None else weights
-            y, weights = spread
+            all_y, all_weights = np.ones((len(batch), *y.shape[1:])), np.zeros(len(batch))
+            all_y[kept], all_weights[kept] = y, 1 if weights is None else weights
+            y, weights = all_y, all_weights
         with self.reader.placing_errors(batch):
             return self.encoding.read(batch), y, weights
 
@@ -239,17 +248,22 @@ class Training:
         task = args.task
         if task is None and args.loss:
             task = "classification" if args.loss in CLASSIFICATION_LOSSES else "regression"
+        if task is None and (self._more_targets or args.intervals):
+            task = "regression"
         if task is None:
             task, self.task_reason = targets.choose_task(
                 first_targets, self.target, self.reader.source.hurried
             )
         given = {name: getattr(args, name, None) for name in Options._fields}
-        options = Options("logistic" if task == "classification" else "squared")._replace(
-            **{name: value for name, value in given.items() if value is not None}
+        usual = (
+            Options("logistic") if task == "classification" else Options("squared", intervals=True)
         )
+        options = usual._replace(**{k: value for k, value in given.items() if value is not None})
         if task == "regression" and options.class_weight is not None:
             raise ValueError("--class-weight is for classes; add --task classification")
         if self.keeps_order and options.horizon is None:
             options = options._replace(horizon=1)
         labels = None if task == "regression" else Labels()
-        return Model(options, self.encoding.features, labels, self.encoding)
+        return Model(
+            options, self.encoding.features, labels, self.encoding, 1 + len(self._more_targets)
+        )

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, column_or_1d
 
@@ -14,6 +14,7 @@ from varinorm.estimators.inputs import checked_weights, first_input, later_rows
 from varinorm.features.arrays import Floats
 from varinorm.model import saving
 from varinorm.model.curves import Curve, curves
+from varinorm.model.explanations import Explainer
 from varinorm.model.labels import Labels
 from varinorm.model.model import Model
 from varinorm.model.options import Options
@@ -59,6 +60,35 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
         column has a part for each named category. Beyond two classes, parts have a column for each.
         """
         return curves(self._fitted())
+
+    def score_std(self, X: Any) -> Floats:
+        """The standard error of each score: a prediction, a log link's logarithm, or a logit.
+
+        It comes from the coefficients alone, without the noise. Several outputs get a column each.
+        """
+        model = self._fitted()
+        return self._per_output(model.core.standard_errors(later_rows(self, model, X)))
+
+    def explain(self, X: Any) -> Floats:
+        """Each input column's part in each row's score. Several outputs add a last axis.
+
+        For a linear or an additive model, a row's parts and `baseline_` add up to its score.
+        """
+        model = self._fitted()
+        with model.lock:
+            return self._per_output(Explainer(model).parts(later_rows(self, model, X)))
+
+    @property
+    def baseline_(self) -> Floats:
+        """The score of a row with every column at its mean."""
+        with self._fitted().lock:
+            return self._per_output(Explainer(self._fitted()).baseline())[()]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The standard deviation of each input column's part, in the units of the score."""
+        with self._fitted().lock:
+            return Explainer(self._fitted()).importances()
 
     @property
     def n_basis_columns_(self) -> int:
@@ -133,6 +163,9 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
             )
         return self._model
 
+    def _per_output(self, values: Floats) -> Floats:
+        return values if values.shape[-1] > 1 or self._fitted().has_columns else values[..., 0]
+
     def _scores(self, X: Any) -> Floats:
         model = self._fitted()
         return model.scores(later_rows(self, model, X))
@@ -162,7 +195,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
                 raise ValueError("every sample weight is zero, so there is nothing to learn")
         if model is None:
             labels = self._first_labels(y, weights, classes, fitting)
-            model = Model(self._options(), rows.shape[1], labels, encoding)
+            model = Model(self._options(), rows.shape[1], labels, encoding, y.size // count)
         elif model.options != self._options():
             raise ValueError("parameters have changed since learning began; call fit to start over")
 
@@ -218,7 +251,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
             return None
         kept = None if weights is None or weights.all() else np.flatnonzero(weights)
         if not fitting:
-            targets = np.asarray(targets)
+            targets = np.asarray(targets).reshape(len(targets), -1)[:, 0]
             if not is_sorted_beyond_chance(targets if kept is None else targets[kept]):
                 return None
         random = check_random_state(self.random_state)
@@ -230,7 +263,8 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         targets = np.asarray(y)
-        if targets.ndim != 1 or targets.dtype.kind == "c":
+        several = targets.ndim == 2 and targets.shape[1] > 1 and is_regressor(self)
+        if (targets.ndim != 1 and not several) or targets.dtype.kind == "c":
             targets = column_or_1d(y, warn=True)
         if len(targets) != count:
             raise ValueError(f"X has {count} rows, but y has {len(targets)}")

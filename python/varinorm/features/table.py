@@ -48,6 +48,7 @@ class TableEncoding(Encoding):
     decimal: str | None = None  # the first file's mark, once it has shown one
     date_order: str | None = None
     text: list[str] = field(default_factory=list)  # by request, for keys of dicts still to come
+    more_targets: list[str] = field(default_factory=list)
     kind: ClassVar[str] = "table"
 
     def __post_init__(self) -> None:
@@ -59,7 +60,9 @@ class TableEncoding(Encoding):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The pickles of 0.1.0 lack these."""
-        vars(self).update({"crosses": [], "text": [], "vocabulary": Vocabulary()} | state)
+        vars(self).update(
+            {"crosses": [], "text": [], "more_targets": [], "vocabulary": Vocabulary()} | state
+        )
 
     @classmethod
     def from_description(
@@ -98,6 +101,23 @@ class TableEncoding(Encoding):
                 )
         return [names[feature] for feature in range(width)]
 
+    def feature_groups(self, width: int) -> tuple[Integers, list[list[int]]]:
+        """Each feature's group, and each group's columns. The first groups are the columns."""
+        places = {column.name: place for place, column in enumerate(self.columns)}
+        sources = [[name] for name in places] + [list(pair) for pair in self._pairs()]
+        hashed = [column.name for column in self.columns if column.kind != "number"]
+        groups = np.full(width, len(sources))  # buckets, which any hashed column may reach
+        known = {source_of(*names) >> TOKEN_BITS: group for group, names in enumerate(sources)}
+        keys = self.vocabulary.keys()
+        found, back = np.unique(keys >> np.uint64(TOKEN_BITS), return_inverse=True)
+        owners = np.array([known.get(source, len(sources)) for source in found.tolist()], np.intp)
+        groups[self.vocabulary.find(keys)] = owners[back]
+        for place, column in enumerate(self.columns):
+            own = [column.feature, column.empty_feature, *column.categories.values()]
+            groups[[feature for feature in own if feature >= 0]] = place
+        sources.append(hashed or list(places))
+        return groups, [[places[name] for name in names if name in places] for names in sources]
+
     def shared_facts(self, width: int) -> dict[str, Any]:
         return {"crosses": self.crosses}
 
@@ -118,7 +138,7 @@ class TableEncoding(Encoding):
                     f"the data has {list_names(names)}"
                 )
             return places
-        untargeted = [name for name in self.header if name != self.target]
+        untargeted = [name for name in self.header if name not in (self.target, *self.more_targets)]
         for layout in (self.header, untargeted, [column.name for column in self.columns]):
             if len(layout) == len(names):
                 return {name: place for place, name in enumerate(layout)}

@@ -65,6 +65,7 @@ def _what_must_agree(model: Model) -> dict[str, Any]:
     any_classes = model.options.method == "ridge"
     return {
         "task": model.task,
+        "number of targets": model.targets,
         **model.options._asdict(),
         "domain": (domain, [array.tolist() for array in arrays.values()]),
         "classes": None if model.labels is None or any_classes else model.labels.values,

@@ -21,6 +21,7 @@ from varinorm.model.labels import Labels
 from varinorm.model.options import Options
 from varinorm.storage import files, pickles
 
+MOST_LOG_MEAN = 300  # so that the square of a prediction is finite too
 _MOST_SCORES = 1 << 20
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -34,10 +35,13 @@ class Model:
         features: int,
         labels: Labels | None = None,
         encoding: Encoding | None = None,
+        targets: int = 1,
     ) -> None:
         check_class_weight(options.class_weight)
-        self.options, self.labels = options, labels
-        self.core = options.new_core(features, 0 if labels is None else max(2, len(labels)))
+        self.options, self.labels, self.targets = options, labels, targets
+        self.core = options.new_core(
+            features, 0 if labels is None else max(2, len(labels)), targets
+        )
         self.encoding = encoding or ArrayEncoding()
         self.class_totals = np.zeros(0)  # the sample weight of each so far, to balance them
         self.notes: dict[str, Any] = {}  # plain values that the model's maker saves with it
@@ -81,7 +85,7 @@ class Model:
     def follow_next_row(self) -> None:
         """From no horizon to a horizon of 1, whose weights every model keeps up."""
         options = self.options._replace(horizon=1)
-        core = options.new_core(self.core.features, self.core.classes)
+        core = options.new_core(self.core.features, self.core.classes, self.targets)
         core.restore(self.core.state())
         self.options, self.core = options, core
 
@@ -125,11 +129,16 @@ class Model:
                 self.check(rows, targets, weights)
             weights, self.class_totals = self.class_weighted(targets, weights, at_once=True)
         if not is_large_and_integral(rows):
-            return self.core.fit(rows, targets, weights, seed)
-        self.check(rows, targets := np.asarray(targets, np.float64), weights)
-        self.core.fit_passes(
-            lambda request: _core.sum_rows(request, in_blocks(rows, targets, weights)), seed
-        )
+            self.core.fit(rows, targets, weights, seed)
+        else:
+            self.check(rows, targets := np.asarray(targets, np.float64), weights)
+            self.core.fit_passes(
+                lambda request: _core.sum_rows(request, in_blocks(rows, targets, weights)), seed
+            )
+        self.note_optimum()
+
+    def note_optimum(self) -> None:
+        self.notes["optimum_of"] = self.core.rows
 
     def class_weighted(self, targets: Any, weights: Any, *, at_once: bool) -> tuple[Floats, Floats]:
         """The weights under `class_weight`, and `class_totals` once they have been learned."""
@@ -171,6 +180,27 @@ class Model:
         if not is_large_and_integral(rows):
             return self.core.scores(rows)
         return np.concatenate([self.core.scores(rows[block]) for block in blocks(rows)])
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether a regression predicts a row of numbers, rather than one."""
+        return self.targets > 1 or isinstance(self.options.quantile, tuple)
+
+    def predictions(self, scores: Floats) -> Floats:
+        """Of a regression. Sorting quantiles that cross never raises their total loss."""
+        if isinstance(levels := self.options.quantile, tuple):
+            return np.sort(scores, axis=1).take(np.argsort(np.argsort(levels)), axis=1)
+        if self.options.link_power is None:
+            return scores
+        return np.exp(np.minimum(scores, MOST_LOG_MEAN))
+
+    def intervals(self, rows: Any, coverage: float) -> Floats:
+        """By row and target, the lower and the upper end."""
+        if not self.options.intervals:
+            raise ValueError(
+                "the model keeps no intervals: fit it with intervals=True (--intervals)"
+            )
+        return self.core.intervals(rows, coverage).reshape(-1, self.targets, 2)
 
     def by_class(self, outputs: Floats) -> Floats:
         """Reorders the last axis from the core's outputs to the sorted labels."""

@@ -10,7 +10,7 @@ from varinorm.features.indexed import IndexEncoding
 from varinorm.features.table import TableEncoding
 from varinorm.model.labels import Labels, described, from_described
 from varinorm.model.model import Model
-from varinorm.model.options import Options
+from varinorm.model.options import Options, quantiles_of
 from varinorm.online import parts
 from varinorm.storage import files
 
@@ -39,6 +39,7 @@ def contents(model: Model, objects: list[Any] | None = None) -> tuple[files.Head
     header = {
         "options": plain,
         "features": core.features,
+        "targets": model.targets,
         "rows": core.rows,
         "skipped": core.skipped,
         "labels": None if model.labels is None else model.labels.describe(objects),
@@ -61,12 +62,14 @@ def restore(
     plain["domain"] = parts.rebuild(plain["domain"], arrays, "domain", domain)
     if isinstance(rule := plain["class_weight"], list):
         plain["class_weight"] = {from_described(k, objects): weight for k, weight in rule}
+    plain["quantile"] = quantiles_of(plain["quantile"])
     fields = dict(header["encoding"])
     model = Model(
         Options(**plain),
         header["features"],
         None if header["labels"] is None else Labels.from_description(header["labels"], objects),
         _ENCODINGS[fields.pop("kind")].from_description(fields, files.section(arrays, _ENCODING)),
+        header["targets"],
     )
     model.core.restore(files.section(arrays, _STATE))
     model.follower = files.section(arrays, _FOLLOWER)

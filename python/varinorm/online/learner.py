@@ -34,7 +34,8 @@ class LearnerState(NamedTuple):
         return (
             isinstance(other, LearnerState)
             and self.parts == other.parts
-            and all(map(np.array_equal, self[:-1], other[:-1], strict=True))
+            and self._replace(scale=None)[:-1] == other._replace(scale=None)[:-1]
+            and np.array_equal(np.asarray(self.scale), np.asarray(other.scale))
         )
 
     def __ne__(self, other: object) -> bool:

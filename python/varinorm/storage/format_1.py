@@ -48,6 +48,7 @@ def migrate(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arr
     return {
         **header,
         "options": options,
+        "targets": 1,
         "labels": labels and {**labels, "fixed": False},
         "encoding": encoding,
     }, migrated
@@ -76,6 +77,8 @@ def migrate_state(old: Arrays, options: dict[str, Any], features: int, classes: 
     ridge = (0.15 if classes else 0.3) * old["scaler.row_squares"].item()
     new |= {"skipped": 0, "until_change": 0, "lags": 0, "warm_up.dropped": 0}
     new |= {"classes.counts": np.zeros(classes), "classes.last_seen": np.zeros(classes)}
+    new |= {f"moments.{name}": [] for name in ("used", "sums", "squares")}
+    new |= {"moments.weight": 0, "moments.used_count": 0}
     new["standardizer.often"] = features  # so the matrix stays whole for as long as it did
     new["standardizer.constant"] = np.sqrt(ridge / 0.25) if options["fit_intercept"] else 0
     new["standardizer.next_weight_unit"] = old["scaler.weight_unit"]
