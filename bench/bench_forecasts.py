@@ -4,7 +4,6 @@ import glum
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.linalg.blas import dtrmm
 from scipy.stats import gmean
 from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import train_test_split
@@ -129,15 +128,8 @@ def test_costs(dim, rows, race, report):
         for side in (0, 1)
     }
     model = vn.OnlineRegressor().fit(X, y)
-    root = np.asfortranarray(np.linalg.cholesky(np.linalg.inv(X.T @ X)))
-
-    def by_blas():
-        whitened = dtrmm(1, root, (X - 1).T, lower=True, trans_a=True, overwrite_b=True)
-        return len(np.sqrt(np.einsum("ij,ij->j", whitened, whitened)))
-
-    contenders["score_std", 0], contenders["score_std", 1] = (
-        lambda: len(model.score_std(X)),
-        by_blas,
-    )
+    square, product = random.normal(size=(dim, dim)), np.empty_like(X)
+    contenders["score_std", 0] = lambda: len(model.score_std(X))
+    contenders["score_std", 1] = lambda: len(np.matmul(X, square, out=product))
     _, seconds = race(lambda: 1, contenders, rounds=3)
     report("costs", {"d": dim, **{k: seconds[k, 0] / seconds[k, 1] for k, _ in contenders}})

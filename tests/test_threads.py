@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import varinorm as vn
 from streams import assert_close, noisy
@@ -147,3 +149,40 @@ def test_a_fork_in_the_middle_of_a_call_gives_an_error_and_no_hang():
     thread.join()
     child.join(30)
     assert child.exitcode == 0
+
+
+def test_threadpoolctl_limits_the_threads():
+    before = vn.num_threads()
+    with threadpoolctl.threadpool_limits(1):
+        assert vn.num_threads() == 1
+    assert vn.num_threads() == before
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu.max": "150000 100000", "memory.max": "500000000"},
+        {
+            "cpu/cpu.cfs_quota_us": "100000",
+            "cpu/cpu.cfs_period_us": "100000",
+            "memory/memory.limit_in_bytes": "500000000",
+        },
+    ],
+    ids=["cgroups 2", "cgroups 1"],
+)
+def test_the_limits_of_a_container_are_heeded(files, tmp_path):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    # A mount namespace of the child's own shows it these files instead of the real ones.
+    script = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
+    inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path]
+    if not shutil.which("unshare") or subprocess.run([*inside, "true"]).returncode:
+        pytest.skip("needs mount namespaces")
+    code = "import varinorm as vn; print(vn.num_threads()); vn.Learner(20_000)"
+    unlimited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    done = subprocess.run(
+        [*inside, sys.executable, "-c", code], capture_output=True, text=True, env=unlimited
+    )
+    assert done.stdout == "1\n"
+    assert "this machine has 0.5 GB" in done.stderr

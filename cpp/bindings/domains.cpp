@@ -1,6 +1,5 @@
 #include "bindings/domains.h"
 
-#include "bindings/gil.h"
 #include "bindings/module.h"
 #include "varinorm/domains/ball.h"
 #include "varinorm/domains/box.h"
@@ -30,7 +29,7 @@ Array project(const Domain& domain, py::handle source, py::handle metric) {
   const Set set = domain.for_dimension(v.size());
   Vector point;
   {
-    std::optional<WithoutGil> released;
+    std::optional<py::gil_scoped_release> released;
     if (matrix.size() + v.size() > 10'000) released.emplace();
     point = euclidean ? set->project(v, DiagonalMetric(Vector::Ones(v.size()))).point
                       : set->project(v, *fixed_metric(std::move(matrix), v.size())).point;
@@ -40,7 +39,7 @@ Array project(const Domain& domain, py::handle source, py::handle metric) {
 
 Set convex_set(py::object function) {
   return std::make_unique<ConvexSet>([shared = share(std::move(function))](const Vector& x) {
-    const WithGil held;
+    const py::gil_scoped_acquire held;
     return returned_vector((*shared)(to_array(x)), x.size(), "the result of ConvexSet's function");
   });
 }
@@ -55,7 +54,7 @@ Vector returned_vector(py::handle result, Index dimension, const char* name) {
 
 std::shared_ptr<py::object> share(py::object object) {
   return {new py::object(std::move(object)), [](py::object* owned) {
-            const WithGil held;
+            const py::gil_scoped_acquire held;
             delete owned;
           }};
 }

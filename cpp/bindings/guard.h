@@ -1,7 +1,6 @@
 // One caller at a time on a core object, with the GIL released and Ctrl-C heard in long calls.
 #pragma once
 
-#include <pthread.h>
 #include <pybind11/pybind11.h>
 
 #include <atomic>
@@ -11,8 +10,8 @@
 #include <thread>
 
 #include "bindings/arrays.h"
-#include "bindings/gil.h"
 #include "varinorm/base/interrupt.h"
+#include "varinorm/base/system.h"
 
 namespace varinorm::bindings {
 
@@ -26,7 +25,7 @@ class Guard {
       throw std::runtime_error("this object is in the middle of a call, and cannot be re-entered");
     }
     if (forks_ != forks()) check_after_fork();
-    std::optional<WithoutGil> released;
+    std::optional<py::gil_scoped_release> released;
     std::unique_lock lock(mutex_, std::try_to_lock);
     const bool is_long = flops > kLongCall;
     // The lock's holder may need the GIL, so nobody waits for the lock while holding it.
@@ -69,7 +68,7 @@ class Guard {
 
   // How many forks lie between the first process and this one. The GIL guards it.
   static int forks() {
-    static int count = (pthread_atfork(nullptr, nullptr, [] { ++count; }), 0);
+    static int count = (after_fork([] { ++count; }), 0);
     return count;
   }
 
@@ -94,7 +93,7 @@ class Guard {
       left = skip = now - read < std::chrono::microseconds(20) ? std::min(2 * skip + 1, 15) : 0;
       read = now;
       if (now < due) return;
-      const WithGil held;
+      const py::gil_scoped_acquire held;
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();
       due = Clock::now() + kInterval;
     };

@@ -53,9 +53,9 @@ std::unique_ptr<GuardedCertified> make_certified(Index dimension, py::handle nor
                                                  std::optional<double> lipschitz,
                                                  std::optional<double> wealth, py::handle start,
                                                  Index sketch, const std::string& bettor,
-                                                 const std::string& reduction) {
+                                                 const std::string& reduction, bool single) {
   LearnerOptions options{
-      lipschitz, wealth, {}, betting_rule_named(bettor), reduction_named(reduction)};
+      lipschitz, wealth, {}, betting_rule_named(bettor), reduction_named(reduction), single};
   if (!start.is_none()) {
     options.start = to_vector(start, "start");
     check_vector(options.start, dimension, "start");

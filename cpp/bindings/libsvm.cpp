@@ -4,7 +4,6 @@
 
 #include <memory>
 
-#include "bindings/gil.h"
 #include "bindings/module.h"
 
 namespace varinorm::bindings {
@@ -24,7 +23,7 @@ py::array_t<T> adopt(std::vector<T>& values) {
 py::dict parse(const py::bytes& chunk, std::int64_t first_line) {
   const std::string_view text = chunk;
   LibsvmRows rows = [&] {
-    const WithoutGil released;
+    const py::gil_scoped_release released;
     return parse_libsvm(text, first_line);
   }();
   py::list words;

@@ -159,7 +159,7 @@ std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string lo
                                    std::vector<double> parameters, std::string norm, Index sketch,
                                    const Domain* domain, bool fit_intercept, std::string method,
                                    Index horizon, Index basis, Index basis_size, Index targets,
-                                   bool intervals) {
+                                   bool intervals, bool single) {
   ModelOptions options{std::move(loss),
                        std::move(parameters),
                        std::move(norm),
@@ -171,7 +171,8 @@ std::unique_ptr<GuardedModel> make(Index features, Index classes, std::string lo
                        static_cast<BasisKind>(std::clamp<Index>(basis, 0, 2)),
                        basis_size,
                        targets,
-                       intervals};
+                       intervals,
+                       single};
   // These come before a set is made of that size.
   if (!options.solves() || features < 0)
     require_room(options, layout_for(options, features, 0), features, options.outputs(0));
@@ -199,7 +200,7 @@ void register_models(py::module_& module) {
            arg("loss") = "squared", arg("parameters") = std::vector{0.0}, arg("norm") = "auto",
            arg("sketch") = 0, arg("domain") = py::none(), arg("fit_intercept") = true,
            arg("method") = "mixture", arg("horizon") = 0, arg("basis") = 0, arg("basis_size") = 0,
-           arg("targets") = 1, arg("intervals") = false)
+           arg("targets") = 1, arg("intervals") = false, arg("single") = false)
       .def("learn", &learn, arg("X"), arg("y"), arg("weights") = py::none(),
            arg("order") = py::none(), arg("progressive") = false, arg("shuffled") = false)
       .def("fit", &fit, arg("X"), arg("y"), arg("weights") = py::none(), arg("seed") = 0)
@@ -245,6 +246,11 @@ void register_models(py::module_& module) {
           "form", locked([](LinearModel& model) { return layout_name(model.shape().layout); }))
       .def_property_readonly("sketch",
                              locked([](LinearModel& model) { return model.shape().sketch; }))
+      .def_property_readonly("precision", locked([](LinearModel& model) {
+                               constexpr const char* kNames[] = {"double", "single", "widened",
+                                                                 "hampered", "redone"};
+                               return kNames[static_cast<int>(model.shape().precision)];
+                             }))
       .def_property_readonly("block",
                              locked([](LinearModel& model) { return model.shape().block; }))
       .def(

@@ -1,5 +1,4 @@
 #include "bindings/domains.h"
-#include "bindings/gil.h"
 #include "bindings/learners.h"
 #include "varinorm/norms/p_norm.h"
 
@@ -23,7 +22,7 @@ class PythonNorm final : public RowwiseNorm {
  private:
   Vector map(const char* method, const VectorView& x) const {
     if (x.isZero(0)) return x;  // true of every norm, and awkward in the formulas of many
-    const WithGil held;
+    const py::gil_scoped_acquire held;
     const std::string name = std::string("the result of the norm's ") + method;
     const Vector image =
         returned_vector(sequence_->attr(method)(to_array(x)), dimension(), name.c_str());
@@ -34,22 +33,22 @@ class PythonNorm final : public RowwiseNorm {
   }
 
   void learn(const Vector& gradient) override {
-    const WithGil held;
+    const py::gil_scoped_acquire held;
     sequence_->attr("update")(to_array(gradient));
   }
 
   void quarter_matrix() override {
-    const WithGil held;
+    const py::gil_scoped_acquire held;
     sequence_->attr("rescale")();
   }
 
   void reset_matrix() override {
-    const WithGil held;
+    const py::gil_scoped_acquire held;
     sequence_->attr("reset")();
   }
 
   void transfer_matrix(const Archive& archive) override {
-    const WithGil held;
+    const py::gil_scoped_acquire held;
     for (const auto& [name, values] : sequence_->attr("flat_state")().cast<py::dict>()) {
       auto array = py::reinterpret_borrow<Array>(values);
       archive.field(name.cast<std::string>(),
@@ -70,7 +69,7 @@ void register_norms(py::module_& module) {
   });
   module.def("python_norm", [](py::object make_sequence) {
     return NormMaker{[make = share(std::move(make_sequence))](Index dimension) {
-      const WithGil held;
+      const py::gil_scoped_acquire held;
       return std::make_unique<PythonNorm>(dimension, (*make)(dimension));
     }};
   });

@@ -47,7 +47,7 @@ py::dict join_sums(const py::dict& request, const py::iterable& parts) {
 void RowsElsewhere::run(Pass& pass) {
   Archive::Fields fields;
   pass.save_request(Archive::saving_to(fields));
-  const WithGil held;
+  const py::gil_scoped_acquire held;
   add_saved_sums(pass, measure_(fields_to_dict(std::move(fields))));
 }
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from varinorm import baselines, bounds, domains, linalg, norms
+from varinorm import baselines, bounds, domains, linalg, norms, threads
 from varinorm._core import num_threads, set_num_threads
 from varinorm.domains import Ball, Box, ConvexSet, Domain, L1Ball, Polytope, Simplex
 from varinorm.norms import Norm, PNorm
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from varinorm.merging import merge
 
 pickles_0_1.register()
+threads.register()
 
 __version__ = "0.1.0"
 __all__ = [

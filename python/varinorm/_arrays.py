@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 
 class Sparse(Protocol):
@@ -15,6 +15,15 @@ class Sparse(Protocol):
 
 type Array = NDArray[np.float64]
 type RowsLike = ArrayLike | Sparse
+
+
+def precision_of(dtype: DTypeLike) -> str:
+    """Its name, if a matrix can be kept in it."""
+    if dtype is np.float64:  # the default, spared a conversion
+        return "float64"
+    if (name := np.dtype(dtype).name) not in ("float32", "float64"):
+        raise ValueError(f"dtype must be float32 or float64, not {name}")
+    return name
 
 
 def real_array(source: Any, name: str) -> NDArray[np.floating[Any]]:

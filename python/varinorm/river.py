@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from varinorm._arrays import precision_of
 from varinorm._core import learn_named, score_named
 from varinorm.features.arrays import SparseRows
 from varinorm.features.dicts import category_key, expand
@@ -38,6 +39,7 @@ class _NamedFeatures:
     class_weight: dict[Any, float] | str | None = None
     text: Any = None
     crosses: Any = None
+    dtype: Any = np.float64
 
     @property
     def n_samples_skipped_(self) -> int:
@@ -55,7 +57,8 @@ class _NamedFeatures:
         vars(self).update({"_categories": {}, "_fills": {}} | state)
 
     def _options(self) -> dict[str, Any]:
-        return {k: v for k, v in self._get_params().items() if k in Options._fields}  # type: ignore[attr-defined]
+        given = self._get_params() | {"dtype": precision_of(self.dtype)}  # type: ignore[attr-defined]
+        return {name: value for name, value in given.items() if name in Options._fields}
 
     def _learn_known(self, x: dict[Any, Any], target: float, w: float) -> bool:
         """False, with nothing done, if the row needs `_grow`."""
@@ -63,6 +66,7 @@ class _NamedFeatures:
         return plain and learn_named(self._model.core, x, self._places, self._categories, target, w)
 
     def _scores(self, x: dict[Any, Any]) -> list[float]:
+        self._model.warn_if_too_coarse()
         core, plain = self._model.core, not (self.text or self.crosses)
         scores = plain and score_named(core, x, self._places, self._categories)
         return scores or score_named(core, self._numbers(x), self._places, {}) or []
@@ -121,6 +125,7 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
         crosses: Any = None,
         power: float = 1.5,
         intervals: bool = False,
+        dtype: Any = np.float64,
     ) -> None:
         if not isinstance(quantile, Real):
             raise ValueError("River predicts one number, so quantile must be one")
@@ -129,7 +134,7 @@ class OnlineRegressor(_NamedFeatures, base.Regressor):
         self.norm, self.sketch, self.method = norm, sketch, method
         self.fit_intercept, self.horizon = fit_intercept, horizon
         self.text, self.crosses = text, crosses
-        self.basis, self.basis_size = basis, basis_size
+        self.basis, self.basis_size, self.dtype = basis, basis_size, dtype
         self._start(Options(**self._options()), None)
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
@@ -169,11 +174,12 @@ class OnlineClassifier(_NamedFeatures, base.Classifier):
         text: Any = None,
         crosses: Any = None,
         class_weight: dict[Any, float] | str | None = None,
+        dtype: Any = np.float64,
     ) -> None:
         self.norm, self.sketch, self.method = norm, sketch, method
         self.fit_intercept, self.horizon, self.class_weight = fit_intercept, horizon, class_weight
         self.text, self.crosses = text, crosses
-        self.basis, self.basis_size = basis, basis_size
+        self.basis, self.basis_size, self.dtype = basis, basis_size, dtype
         self._start(Options("logistic", **self._options()), Labels())
 
     @property

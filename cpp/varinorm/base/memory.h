@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "varinorm/base/system.h"
 #include "varinorm/base/types.h"
 
 namespace varinorm {
@@ -23,9 +24,13 @@ class TooLarge : public std::bad_alloc {
 void require_memory(double doubles, Index dimension,
                     const char* remedy = "pass sketch=k, which needs O(k * dim)");
 
-// Huge pages, where an array is large enough to gain from them. Ask before it is first written.
-void prefer_huge_pages(void* data, std::size_t bytes);
-Vector large_zeros(Index size);
+template <class Scalar = double>
+VectorOf<Scalar> large_zeros(Index size) {
+  VectorOf<Scalar> values(size);
+  prefer_huge_pages(values.data(), size * sizeof(Scalar));
+  values.setZero();
+  return values;
+}
 Matrix large_matrix(Index rows, Index columns);  // not initialised
 
 // Leaves spare room, so that growing a little at a time costs O(1) an entry.

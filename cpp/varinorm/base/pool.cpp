@@ -1,8 +1,5 @@
 #include "varinorm/base/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -13,6 +10,8 @@
 #include <thread>
 #include <utility>
 
+#include "varinorm/base/system.h"
+
 namespace varinorm {
 namespace {
 
@@ -22,11 +21,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::microseconds kSpin{150};
 
 int default_threads() {
-  int cores = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
+  const int cores = usable_cores();
   const char* setting = std::getenv("OMP_NUM_THREADS");
   const int asked = setting ? std::atoi(setting) : 0;
   return std::max(1, asked > 0 ? std::min(asked, cores) : cores);
@@ -136,7 +131,7 @@ class Pool {
 // Never destroyed, since its workers outlive main. A forked child has none, and starts afresh.
 Pool*& pool() {
   static Pool* current = [] {
-    pthread_atfork(nullptr, nullptr, [] { pool() = new Pool; });
+    after_fork([] { pool() = new Pool; });
     return new Pool;
   }();
   return current;

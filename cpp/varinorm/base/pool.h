@@ -9,7 +9,7 @@
 
 namespace varinorm {
 
-// The count last set; by default OMP_NUM_THREADS, capped by the CPU affinity.
+// The count last set; by default OMP_NUM_THREADS, capped by the CPUs that the process may use.
 int num_threads();
 void set_num_threads(int count);
 

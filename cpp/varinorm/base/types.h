@@ -10,6 +10,8 @@ using Index = Eigen::Index;
 using Vector = Eigen::VectorXd;
 template <class Scalar>
 using MatrixOf = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+template <class Scalar>
+using VectorOf = Eigen::Matrix<Scalar, Eigen::Dynamic, 1>;
 using Matrix = MatrixOf<double>;
 
 // A view reads its data in place, and a span writes it.
@@ -19,7 +21,9 @@ using MatrixView = Eigen::Ref<const Matrix>;
 using MatrixSpan = Eigen::Ref<Matrix>;
 
 // A downdate keeps at least this share of a matrix, so that rounding cannot make it indefinite.
-constexpr double kLeastRemainder = 0x1p-44;
+template <class Scalar>
+constexpr Scalar kLeastRemainderOf = 256 * Eigen::NumTraits<Scalar>::epsilon();
+constexpr double kLeastRemainder = kLeastRemainderOf<double>;
 
 constexpr Index ceil_div(Index n, Index step) { return (n + step - 1) / step; }
 constexpr Index round_up(Index n, Index step) { return ceil_div(n, step) * step; }

@@ -62,14 +62,14 @@ class Quadrature {
 
 }  // namespace
 
-double likeliest_factor(const Preconditioner& matrix, const Vector& part, const Matrix& points,
-                        const Fit& fit, const Factors& factors) {
+Likeliest likeliest_factor(const Preconditioner& matrix, const Vector& part, const Matrix& points,
+                           const Fit& fit, const Factors& factors) {
   const auto entries = static_cast<double>((part.array() > 0).count());
-  if (entries == 0) return 1;
+  if (entries == 0) return {};
   const Quadrature quadrature(matrix, part, points);
   const double held = std::clamp(part.dot(matrix.inverse_diagonal()) / entries, 0.0, 1.0);
 
-  double best = 1, best_evidence = 0;
+  double best = 1, best_evidence = 0, forgone = 0, deep_evidence = kClearEvidence;
   for (double factor = 1 / kWidestChange; factor <= kWidestChange; factor *= 2) {
     if (factor < factors.least || factor > factors.most) continue;
     const double fall = quadrature.fall(1 - factor);
@@ -78,6 +78,12 @@ double likeliest_factor(const Preconditioner& matrix, const Vector& part, const 
         fit.rows > 0 ? -fit.rows * std::log(std::max(1 - fall / fit.squares, 1e-12)) : fall;
     const double evidence =
         fit.share * gain - fit.outputs * entries * std::log(held + (1 - held) / factor);
+    if (factor < std::min(factors.resolved, 1.0)) {
+      if (evidence > deep_evidence)
+        forgone = fall - quadrature.fall(1 - std::min(factors.resolved, 1.0));
+      deep_evidence = std::max(deep_evidence, evidence);
+      continue;
+    }
     const bool small = std::max(factor, 1 / factor) <= kSmallChange;
     if (evidence > std::max(best_evidence, kClearEvidence + small * entries / kSmallChange)) {
       best = factor;
@@ -85,14 +91,14 @@ double likeliest_factor(const Preconditioner& matrix, const Vector& part, const 
     }
   }
   if (!uses(Heuristic::ridge_return) || best != 1 || fit.rows == 0 || factors.first <= 1)
-    return best;
+    return {best, deep_evidence > best_evidence ? forgone : 0};
 
   // The bound is weak for raising a ridge that repeated columns lean on. Once the noise has grown,
   // MacKay's fixed point, e = (free directions) noise / |u|^2, leads back towards the first ridges.
   const double fixed_point =
       fit.outputs * entries * (1 - held) * fit.squares / (fit.share * fit.rows) / quadrature.size();
-  if (!(fixed_point > kClearRise)) return 1;
-  return std::min(std::exp2(std::floor(std::log2(fixed_point))), factors.first);
+  if (!(fixed_point > kClearRise)) return {1, forgone};
+  return {std::min(std::exp2(std::floor(std::log2(fixed_point))), factors.first)};
 }
 
 }  // namespace varinorm

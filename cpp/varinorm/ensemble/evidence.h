@@ -22,11 +22,17 @@ struct Fit {
 // Limits on e, and the e that would restore the first ridges.
 struct Factors {
   double least, first, most;
+  double resolved = 0;  // by the matrix's precision, if that is above the least
+};
+
+struct Likeliest {
+  double factor = 1;
+  double forgone = 0;  // of J, that the rows would clearly shed below `resolved`
 };
 
 // The power of two e that the rows favour most, or 1 unless they favour it clearly.
 // `points` has a row for each output, and `part` is P.
-double likeliest_factor(const Preconditioner& matrix, const Vector& part, const Matrix& points,
-                        const Fit& fit, const Factors& factors);
+Likeliest likeliest_factor(const Preconditioner& matrix, const Vector& part, const Matrix& points,
+                           const Fit& fit, const Factors& factors);
 
 }  // namespace varinorm

@@ -238,6 +238,7 @@ void Experts::rescale(const Eigen::ArrayXd& ratios, double weight_ratio) {
 
 void Experts::restart(double row_squares) {
   family_.reset();
+  must_start_again = false;
   stake_ = Stake(BettingRule::kOns, std::sqrt(row_squares));
   mixture_ = judge_.mixture = {};
   lineup_.levels.setZero();

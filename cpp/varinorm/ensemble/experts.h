@@ -86,6 +86,7 @@ class Experts {
   // Whoever changes M or the points keeps these up to date.
   double theta_dual_squared = 0;  // theta' M^-1 theta
   double residual_squares = 0;    // the least value of the quadratic that lane 0 minimises
+  bool must_start_again = false;  // since single precision has lost too much
 
  private:
   bool has_several_numbers() const { return outputs() > 1 && !family_.classifies(); }

@@ -3,7 +3,6 @@
 #include "varinorm/kernels/product.h"
 #include "varinorm/stores/leader.h"
 #include "varinorm/stores/sketch_store.h"
-#include "varinorm/stores/triangular_store.h"
 
 namespace varinorm {
 namespace {
@@ -22,7 +21,7 @@ void set_product(MatrixSpan scores, const MatrixView& rows, const MatrixView& po
 
 Index FullPreconditioner::learn_beside(DiagonalPreconditioner::Rounds* rest, Batch& batch,
                                        Index first, Experts& experts, MatrixSpan points) {
-  const Index opened = store_->open(batch.dense.middleRows(first, batch.count() - first));
+  const Index opened = open(batch.dense.middleRows(first, batch.count() - first));
   const auto rows = batch.dense.middleRows(first, opened);
   const Index width = points.cols();
   if (scores_.rows() < opened || scores_.cols() != width) {
@@ -91,7 +90,7 @@ Curvature FullPreconditioner::curvature() const {
 void FullPreconditioner::add(const Curvature& more) {
   const Curvature all = more.regrouped(first_indices(dimension()));
   for (Index done = 0; done < all.rows.rows();) {
-    store_->open(all.rows.bottomRows(all.rows.rows() - done));
+    open(all.rows.bottomRows(all.rows.rows() - done));
     while (store_->absorb(1)) continue;
     done += store_->close().rows();
   }
@@ -141,22 +140,62 @@ void FullPreconditioner::transfer(const Archive& archive, std::span<const Index>
   if (snapshot_.size() > 0) archive.block("snapshot", snapshot_);
 }
 
-DensePreconditioner::DensePreconditioner(Index dimension)
-    : FullPreconditioner(std::make_unique<TriangularStore>(dimension, 1)) {}
+DensePreconditioner::DensePreconditioner(Index dimension, Precision precision)
+    : FullPreconditioner(DenseStore::make(dimension, 1, precision == Precision::kSingle)),
+      precision_(precision) {}
+
+void DensePreconditioner::widen() {
+  if (precision_ != Precision::kSingle) return;
+  store_ = factor().widened();
+  precision_ = Precision::kWidened;
+}
+
+Index DensePreconditioner::open(const MatrixView& rows) {
+  const Index opened = store_->open(rows);
+  if (!factor().strained_by(rows)) return opened;
+  widen();
+  return store_->open(rows);
+}
+
+double DensePreconditioner::least_resolved_share() const {
+  return precision_ == Precision::kDouble || precision_ == Precision::kRedone ? 0 : 0x1p-12;
+}
+
+void DensePreconditioner::give_up_single() {
+  widen();
+  precision_ = Precision::kHampered;
+}
+
+void DensePreconditioner::reset(double ridge, Index often) {
+  if (precision_ == Precision::kHampered) precision_ = Precision::kRedone;
+  FullPreconditioner::reset(ridge, often);
+}
+
+void DensePreconditioner::transfer(const Archive& archive, std::span<const Index> used) {
+  if (precision_ != Precision::kDouble) {
+    auto number = static_cast<Index>(precision_);
+    archive.field("precision", number, static_cast<Index>(Precision::kRedone));
+    archive.require(number > 0, "precision");
+    precision_ = static_cast<Precision>(number);
+    if (const bool single = precision_ == Precision::kSingle; single != factor().single())
+      store_ = DenseStore::make(dimension(), 1, single);
+  }
+  FullPreconditioner::transfer(archive, used);
+}
 
 SketchedPreconditioner::SketchedPreconditioner(Index dimension, Index sketch)
     : FullPreconditioner(std::make_unique<SketchStore>(dimension, sketch, 1)), theta_(0, 1) {}
 
 // By the coordinates that have learned anything, so that empty columns change nothing.
 Index DensePreconditioner::whole_block() const {
-  if (dimension() <= TriangularStore::kNarrow) return store_->capacity();
-  return TriangularStore::capacity_for((snapshot_.leftCols<1>().array() != 0).count());
+  if (dimension() <= DenseStore::kNarrow) return store_->capacity();
+  return DenseStore::capacity_for((snapshot_.leftCols<1>().array() != 0).count(),
+                                  factor().single());
 }
 
 Vector DensePreconditioner::leverages(const Batch& rows) {
   Vector values(rows.count());
-  static_cast<TriangularStore&>(*store_).leverages(
-      {rows.dense.data(), rows.count(), dimension(), rows.dense.cols()}, values);
+  factor().leverages({rows.dense.data(), rows.count(), dimension(), rows.dense.cols()}, values);
   return values;
 }
 
@@ -164,8 +203,14 @@ void DensePreconditioner::assign(const Curvature& whole) {
   if (!whole.has_gram() && 4 * whole.rows.rows() < dimension())
     return FullPreconditioner::assign(whole);
   const auto all = first_indices(dimension());
-  const Cholesky factor(whole.members == all ? whole.block() : whole.regrouped(all).block());
-  static_cast<TriangularStore&>(*store_).assign(factor);
+  const Cholesky root(whole.members == all ? whole.block() : whole.regrouped(all).block());
+  if (factor().single()) {
+    const Vector pivots = Vector::NullaryExpr(dimension(), [&](Index i) { return root.pivot(i); });
+    if (!(whole.whole_diagonal().cwiseQuotient(pivots.cwiseAbs2()).sum() <=
+          DenseStore::kMostCancellation))
+      widen();
+  }
+  factor().assign(root);
 }
 
 Vector SketchedPreconditioner::leverages(const Batch& rows) {

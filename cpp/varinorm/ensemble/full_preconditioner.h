@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "varinorm/ensemble/diagonal_preconditioner.h"
-#include "varinorm/stores/row_store.h"
+#include "varinorm/stores/dense_store.h"
 
 namespace varinorm {
 
@@ -40,6 +40,8 @@ class FullPreconditioner : public Preconditioner {
   void transfer(const Archive& archive, std::span<const Index> used) override;
 
  protected:
+  virtual Index open(const MatrixView& rows) { return store_->open(rows); }
+
   explicit FullPreconditioner(std::unique_ptr<RowStore> store) : store_(std::move(store)) {}
 
   std::unique_ptr<RowStore> store_;
@@ -52,13 +54,24 @@ class FullPreconditioner : public Preconditioner {
 
 class DensePreconditioner final : public FullPreconditioner {
  public:
-  explicit DensePreconditioner(Index dimension);
+  DensePreconditioner(Index dimension, Precision precision);
 
-  Shape shape() const override { return {Layout::kDense, 0, dimension() - 1}; }
+  Shape shape() const override { return {Layout::kDense, 0, dimension() - 1, precision_}; }
   Index whole_block() const override;
   Vector leverages(const Batch& rows) override;
   void assign(const Curvature& whole) override;
   double least_ridge_share() const override { return 0x1p-33; }  // M is rounded at about 1e-13
+  double least_resolved_share() const override;
+  void give_up_single() override;
+  void reset(double ridge, Index often) override;
+  void transfer(const Archive& archive, std::span<const Index> used) override;
+
+ private:
+  DenseStore& factor() const { return static_cast<DenseStore&>(*store_); }
+  Index open(const MatrixView& rows) override;
+  void widen();
+
+  Precision precision_;
 };
 
 // A full sketch raises M between two rows. The leader must then be solved afresh, so theta is kept.

@@ -12,9 +12,14 @@ namespace varinorm {
 
 enum class Layout { kDense, kSketch, kDiagonal, kSplit };
 
+// Of a dense block's factor. Once single, it may have been widened to double precision: in good
+// time, or after rounding has held a ridge too high, with or without starting again.
+enum class Precision { kDouble, kSingle, kWidened, kHampered, kRedone };
+
 struct Shape {
   Layout layout;
   Index sketch, block;  // the directions that a sketch keeps, and the columns of the full block
+  Precision precision = Precision::kDouble;
 };
 
 class Preconditioner : public Metric {
@@ -26,6 +31,10 @@ class Preconditioner : public Metric {
   virtual bool sparse() const { return false; }
   // The share of the first ridge below which solves lose their digits, or 1 if it cannot change.
   virtual double least_ridge_share() const { return 1; }
+  // The same for a matrix that holds the rounding of single precision, and what it does on hearing
+  // that this costs much.
+  virtual double least_resolved_share() const { return 0; }
+  virtual void give_up_single() {}
   // Coordinates that are not in use have learned nothing.
   virtual bool in_use(Index /*coordinate*/) const { return true; }
 

@@ -18,6 +18,8 @@ constexpr double kRegressionRidge = 0.3, kClassRidge = 0.15;
 constexpr double kLeastProjectedShare = 0x1p-20, kMostRegressionShare = 64;
 constexpr double kMostLogLinkShare = 1024;  // rare events are far noisier than their mean
 
+constexpr double kMostForgone = 0.005, kNegligibleLoss = 1e-5;
+
 // Each change uncovers weaker directions, and so fresh evidence.
 constexpr int kMostChanges = 4;
 
@@ -137,12 +139,19 @@ bool RidgePrior::scale_part(const Vector& part, Preconditioner& matrix, Experts&
   Fit fit{experts.residual_squares, classifies ? 0 : rounds * outputs, 1, outputs};
   if (uses(Heuristic::autocorrelation))
     fit.share = std::min(std::max(experts.effective_share(), kLeastEffectiveRows / rounds), 1.0);
-  const double factor = likeliest_factor(matrix, part, minimum, fit,
-                                         {least / highest, first_ / highest, most / highest});
+  const double resolved = first_ * matrix.least_resolved_share();
+  const auto [factor, forgone] =
+      likeliest_factor(matrix, part, minimum, fit,
+                       {least / highest, first_ / highest, most / highest, resolved / highest});
+  // A loss that is next to nothing beside the targets' is not worth double precision.
+  if (forgone > std::max(kMostForgone * fit.squares, kNegligibleLoss * rounds)) {
+    matrix.give_up_single();
+    experts.must_start_again = forgone > fit.squares / 4;
+  }
   if (factor == 1) return false;
 
   const Vector ridges = all(points.rows());
-  changed_ = (ridges - part + factor * part).cwiseMax(least);
+  changed_ = (ridges - part + factor * part).cwiseMax(std::max(least, std::min(resolved, highest)));
   matrix.add_ridge(changed_ - ridges);
   follow_ridge(first_indices(points.rows()), changed_ - ridges, matrix, experts, points);
   return true;

@@ -281,10 +281,11 @@ void SplitPreconditioner::assign_block(std::vector<Index> members, const Curvatu
 
 void SplitPreconditioner::renew_block(std::vector<Index> members, bool sketched) {
   const Index size = std::ssize(members);
+  if (block_ && block_->layout() == Layout::kDense) precision_ = block_->shape().precision;
   if (sketched) {
     block_ = std::make_unique<SketchedPreconditioner>(size, kAutomaticSketch);
   } else {
-    block_ = std::make_unique<DensePreconditioner>(size);
+    block_ = std::make_unique<DensePreconditioner>(size, precision_);
   }
   block_->grow(size, outputs_, ridge_);
   block_->reset(ridge_, 0);

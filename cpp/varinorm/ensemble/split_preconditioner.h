@@ -10,7 +10,9 @@ namespace varinorm {
 
 class SplitPreconditioner final : public Preconditioner {
  public:
-  SplitPreconditioner() { renew_block({0}, false); }
+  explicit SplitPreconditioner(Precision precision) : precision_(precision) {
+    renew_block({0}, false);
+  }
 
   Index dimension() const override { return rare_.dimension(); }
   void multiply(const VectorView& x, VectorSpan out) const override;
@@ -18,7 +20,7 @@ class SplitPreconditioner final : public Preconditioner {
 
   Shape shape() const override {
     const Shape block = block_->shape();
-    return {has_rare_ ? Layout::kSplit : block.layout, block.sketch, block.block};
+    return {has_rare_ ? Layout::kSplit : block.layout, block.sketch, block.block, block.precision};
   }
   bool sparse() const override { return true; }
   bool in_use(Index i) const override { return places_[i].slot >= 0 || rare_.in_use(i); }
@@ -64,6 +66,7 @@ class SplitPreconditioner final : public Preconditioner {
   void gather(const MatrixView& points);
   void scatter(MatrixSpan points) const;
 
+  Precision precision_;  // of the last dense block
   std::unique_ptr<FullPreconditioner> block_;
   DiagonalPreconditioner rare_;
   std::vector<Index> members_;  // the coordinate of each slot

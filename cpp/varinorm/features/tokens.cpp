@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <stdexcept>
 
 #include "varinorm/base/hashing.h"
+#include "varinorm/base/system.h"
 
 namespace varinorm {
 namespace {
@@ -52,7 +52,7 @@ double split_value(std::string_view& token) {
   if (colon == token.npos) return 1;
   double value = NAN;
   const char *first = token.data() + colon + 1, *last = token.data() + token.size();
-  if (std::from_chars(first + (first < last && *first == '+'), last, value).ptr != last ||
+  if (read_double(first + (first < last && *first == '+'), last, value).ptr != last ||
       !std::isfinite(value))
     throw std::invalid_argument(message("'", token, "' has no finite number after its colon"));
   token = token.substr(0, colon);

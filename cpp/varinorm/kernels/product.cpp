@@ -1,5 +1,7 @@
 #include "varinorm/kernels/product.h"
 
+#include <cstring>
+
 #include "varinorm/base/pool.h"
 #include "varinorm/kernels/tile.h"
 
@@ -159,22 +161,37 @@ void add_rows(VectorSpan out, const MatrixView& a, const VectorView& weights) {
         });
 }
 
-void transpose(MatrixSpan to, const MatrixView& from) {
+namespace {
+
+template <class Scalar>
+void transpose_into(Eigen::Ref<MatrixOf<Scalar>> to, const MatrixView& from) {
   const Index rows = from.rows() / kLanes * kLanes, cols = from.cols() / kLanes * kLanes;
   const Index from_stride = from.outerStride(), to_stride = to.outerStride();
+  typedef Scalar Narrowed __attribute__((vector_size(kLanes * sizeof(Scalar))));
   for (Index j = 0; j < cols; j += kLanes) {
     for (Index i = 0; i < rows; i += kLanes) {
       const double* source = from.data() + i * from_stride + j;
-      double* target = to.data() + j * to_stride + i;
+      Scalar* target = to.data() + j * to_stride + i;
       Eigen::internal::PacketBlock<Pack, kLanes> block;
       unroll<kLanes>([&](int r) { block.packet[r] = load(source + r * from_stride); });
       Eigen::internal::ptranspose(block);
-      unroll<kLanes>([&](int r) { store(target + r * to_stride, block.packet[r]); });
+      unroll<kLanes>([&](int r) {
+        const Narrowed values = __builtin_convertvector(block.packet[r], Narrowed);
+        std::memcpy(target + r * to_stride, &values, sizeof values);
+      });
     }
   }
   for (Index i = 0; i < from.rows(); ++i) {
-    for (Index j = i < rows ? cols : 0; j < from.cols(); ++j) to(j, i) = from(i, j);
+    for (Index j = i < rows ? cols : 0; j < from.cols(); ++j)
+      to(j, i) = static_cast<Scalar>(from(i, j));
   }
+}
+
+}  // namespace
+
+void transpose(MatrixSpan to, const MatrixView& from) { transpose_into<double>(to, from); }
+void transpose_to_single(Eigen::Ref<MatrixOf<float>> to, const MatrixView& from) {
+  transpose_into<float>(to, from);
 }
 
 }  // namespace varinorm

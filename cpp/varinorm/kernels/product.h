@@ -35,5 +35,6 @@ void add_rows(VectorSpan out, const MatrixView& a, const VectorView& weights);
 
 // to = from', by register blocks.
 void transpose(MatrixSpan to, const MatrixView& from);
+void transpose_to_single(Eigen::Ref<MatrixOf<float>> to, const MatrixView& from);
 
 }  // namespace varinorm

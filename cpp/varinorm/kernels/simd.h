@@ -16,14 +16,35 @@ constexpr int kLanes = kLanesOf<double>;
 
 // Doubles in a cache line. Layouts are padded to this, so that they are the same at every level.
 constexpr Index kLine = 8;
+template <class Scalar>
+constexpr Index kLineOf = kLine * sizeof(double) / sizeof(Scalar);
 using Line = Eigen::Array<double, kLine, 1>;
 
-inline Pack load(const double* from) { return Eigen::internal::ploadu<Pack>(from); }
-inline void store(double* to, Pack value) { Eigen::internal::pstoreu(to, value); }
-inline Pack splat(double value) { return Eigen::internal::pset1<Pack>(value); }
-inline Pack fma(Pack a, Pack b, Pack c) { return Eigen::internal::pmadd(a, b, c); }
-inline double sum(Pack value) { return Eigen::internal::predux(value); }
-inline void prefetch(const double* at) { __builtin_prefetch(at); }
+template <class Scalar>
+EIGEN_ALWAYS_INLINE PackOf<Scalar> load(const Scalar* from) {
+  return Eigen::internal::ploadu<PackOf<Scalar>>(from);
+}
+template <class Scalar>
+EIGEN_ALWAYS_INLINE void store(Scalar* to, PackOf<Scalar> value) {
+  Eigen::internal::pstoreu(to, value);
+}
+template <class Scalar = double>
+EIGEN_ALWAYS_INLINE PackOf<Scalar> splat(std::type_identity_t<Scalar> value) {
+  return Eigen::internal::pset1<PackOf<Scalar>>(value);
+}
+template <class Values>
+EIGEN_ALWAYS_INLINE Values fma(Values a, Values b, Values c) {
+  return Eigen::internal::pmadd(a, b, c);
+}
+template <class Values>
+EIGEN_ALWAYS_INLINE Values larger(Values a, Values b) {
+  return Eigen::internal::pmax(a, b);
+}
+template <class Values>
+EIGEN_ALWAYS_INLINE auto sum(Values values) {
+  return Eigen::internal::predux(values);
+}
+inline void prefetch(const void* at) { __builtin_prefetch(at); }
 
 inline Eigen::Map<Line> line(double* at) { return Eigen::Map<Line>(at); }
 inline Eigen::Map<const Line> line(const double* at) { return Eigen::Map<const Line>(at); }

@@ -15,26 +15,25 @@ constexpr Index kTileColumns = kTilePacks * kLanes;
 template <int Height, int Packs, int Run = 1, class ColumnOfA, class Scalar>
 EIGEN_ALWAYS_INLINE void multiply_tile(Index depth, ColumnOfA column_of_a, Index a_stride,
                                        const Scalar* b, Index b_stride, Scalar* c, Index c_stride) {
-  using namespace Eigen::internal;
   using Values = PackOf<Scalar>;
   constexpr int kWidth = kLanesOf<Scalar>;
   Values sums[Height][Packs];
-  unroll<Height * Packs>([&](int i) { sums[i / Packs][i % Packs] = pset1<Values>(0); });
+  unroll<Height * Packs>([&](int i) { sums[i / Packs][i % Packs] = splat<Scalar>(0); });
   for (Index k = 0; k < depth; k += Run) {
     const Scalar* a = column_of_a(k);
     unroll<Run>([&](int j) {
       Values row[Packs];
-      unroll<Packs>([&](int p) { row[p] = ploadu<Values>(b + p * kWidth); });
+      unroll<Packs>([&](int p) { row[p] = load(b + p * kWidth); });
       unroll<Height>([&](int r) {
-        const Values entry = pset1<Values>(a[r * a_stride + j]);
-        unroll<Packs>([&](int p) { sums[r][p] = pmadd(entry, row[p], sums[r][p]); });
+        const Values entry = splat<Scalar>(a[r * a_stride + j]);
+        unroll<Packs>([&](int p) { sums[r][p] = fma(entry, row[p], sums[r][p]); });
       });
       b += b_stride;
     });
   }
   unroll<Height * Packs>([&](int i) {
     Scalar* at = c + i / Packs * c_stride + i % Packs * kWidth;
-    pstoreu(at, padd(ploadu<Values>(at), sums[i / Packs][i % Packs]));
+    store(at, load(at) + sums[i / Packs][i % Packs]);
   });
 }
 

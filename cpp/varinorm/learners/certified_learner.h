@@ -16,6 +16,7 @@ struct LearnerOptions {
   Vector start;                  // empty for the origin
   BettingRule bettor = BettingRule::kOns;
   Reduction reduction = Reduction::kTight;
+  bool single = false;        // the precision of the factor under the full norm
   bool standardised = false;  // the caller keeps the coordinates in one unit, and follows it
 
   // An unknown scale leaves the size of the answer unknown too. Too little wealth costs only a

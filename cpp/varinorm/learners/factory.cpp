@@ -57,7 +57,8 @@ std::unique_ptr<Norm> make_norm(Index dimension, const std::string& name, const 
     return std::make_unique<SpectralNorm>(
         std::make_unique<ShiftedSketch>(dimension, sketch, ridge, power));
   }
-  if (full && !(domain && domain->uses_spectrum())) return std::make_unique<FullNorm>(dimension);
+  if (full && !(domain && domain->uses_spectrum()))
+    return std::make_unique<FullNorm>(dimension, false);
   return std::make_unique<SpectralNorm>(std::make_unique<SpectralStore>(dimension, ridge, power));
 }
 
@@ -67,6 +68,11 @@ std::unique_ptr<CertifiedLearner> make_learner(Index dimension, const NormChoice
   check_options(dimension, options);
   const auto* name = std::get_if<std::string>(&norm);
   check_pairing(name ? *name : "", domain, sketch);
+  if (options.single) {
+    if (!name || *name != "full" || domain || sketch > 0)
+      throw std::invalid_argument("dtype=float32 needs norm='full', with no sketch and no domain");
+    return std::make_unique<Learner>(std::make_unique<FullNorm>(dimension, true), nullptr, options);
+  }
   if (name && *name == "combined") {
     std::vector<std::unique_ptr<Norm>> norms(3);
     norms[2] = make_norm(dimension, "adagrad");  // the largest is the first to be refused

@@ -14,7 +14,10 @@ class EnsembleForm : public Form {
   Shape shape() const final { return ensemble_.matrix().shape(); }
   bool sparse() const final { return ensemble_.matrix().sparse(); }
   Index begin_batch(bool shuffled) override { return ensemble_.begin_batch(shuffled); }
-  void learn(Batch& batch) override { ensemble_.learn(batch); }
+  void learn(Batch& batch) override {
+    ensemble_.learn(batch);
+    if (ensemble_.experts().must_start_again) restart();
+  }
   void rescale(const UnitChanges& changes) override { ensemble_.rescale(changes); }
 
   void prepare(Aim aim) override { ensemble_.experts().blend(aim, blend_); }

@@ -35,6 +35,9 @@ void ModelOptions::check() const {
     throw std::invalid_argument("method='ridge' is least squares, so it takes no other loss");
   if (targets < 1 || parameters.empty())
     throw std::invalid_argument("there must be at least one target, and one quantile");
+  if (single && (!mixes() || domain || sketch > 0 || norm == "diagonal"))
+    throw std::invalid_argument(
+        "dtype=float32 is for the default method's full matrix, with no sketch and no domain");
   if (targets > 1 && domain)
     throw std::invalid_argument("a domain needs a single target; fit a model for each");
   if (solves() && (domain || sketch > 0 || horizon > 1 || (norm != "auto" && norm != "full")))
@@ -66,10 +69,10 @@ bool ModelOptions::mixes() const {
 
 bool ModelOptions::compatible(const ModelOptions& other) const {
   return loss == other.loss && parameters == other.parameters && targets == other.targets &&
-         intervals == other.intervals && norm == other.norm && sketch == other.sketch &&
-         !domain == !other.domain && fit_intercept == other.fit_intercept &&
-         method == other.method && horizon == other.horizon && basis == other.basis &&
-         basis_size == other.basis_size;
+         intervals == other.intervals && single == other.single && norm == other.norm &&
+         sketch == other.sketch && !domain == !other.domain &&
+         fit_intercept == other.fit_intercept && method == other.method &&
+         horizon == other.horizon && basis == other.basis && basis_size == other.basis_size;
 }
 
 Layout layout_for(const ModelOptions& options, Index features, Index often) {
@@ -94,8 +97,8 @@ const char* layout_name(Layout layout) {
 double state_doubles(const ModelOptions& options, Shape shape, Index features, Index outputs) {
   const auto block = static_cast<double>(shape.block), copies = static_cast<double>(outputs);
   if (options.solves()) return block * (block + 2 * copies);
-  const double matrix =
-      block * (shape.sketch > 0 ? 4 * static_cast<double>(shape.sketch) : block / 2);
+  const double matrix = block * (shape.sketch > 0 ? 4 * static_cast<double>(shape.sketch)
+                                                  : block / (options.single ? 4 : 2));
   const double points = static_cast<double>(features) * ((kExperts + 2) * copies + 7);
   return (options.horizon > 1 ? 2 : 1) * ((options.mixes() ? matrix : copies * matrix) + points);
 }
@@ -132,15 +135,16 @@ std::unique_ptr<Form> make_form(const ModelOptions& options, Layout layout,
                                          options.norm == "auto" ? chosen : options.norm, sketch,
                                          options.domain.get());
   }
+  const Precision precision = options.single ? Precision::kSingle : Precision::kDouble;
   std::unique_ptr<Preconditioner> matrix;
   if (layout == Layout::kDiagonal) {
     matrix = std::make_unique<DiagonalPreconditioner>();
   } else if (layout == Layout::kSplit) {
-    matrix = std::make_unique<SplitPreconditioner>();
+    matrix = std::make_unique<SplitPreconditioner>(precision);
   } else if (layout == Layout::kSketch) {
     matrix = std::make_unique<SketchedPreconditioner>(dimension, sketch);
   } else {
-    matrix = std::make_unique<DensePreconditioner>(dimension);
+    matrix = std::make_unique<DensePreconditioner>(dimension, precision);
   }
   Ensemble ensemble(Experts(family, outputs, options.horizon, options.fit_intercept),
                     std::move(matrix), RidgePrior(options.domain != nullptr), dimension);

@@ -23,6 +23,7 @@ struct ModelOptions {
   Index basis_size = 0;
   Index targets = 1;
   bool intervals = false;
+  bool single = false;  // the precision of a dense factor
 
   Task task(Index classes) const;
   Family family(Index classes) const { return {loss, parameters, task(classes)}; }

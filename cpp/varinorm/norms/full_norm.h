@@ -3,7 +3,7 @@
 #pragma once
 
 #include "varinorm/norms/norm.h"
-#include "varinorm/stores/triangular_store.h"
+#include "varinorm/stores/dense_store.h"
 
 namespace varinorm {
 
@@ -11,15 +11,15 @@ class FullNorm final : public Norm {
  public:
   static constexpr double kRidge = 2;
 
-  explicit FullNorm(Index dimension);
+  FullNorm(Index dimension, bool single);
 
-  void multiply(const VectorView& x, VectorSpan out) const override { store_.multiply(x, out); }
-  void solve(const VectorView& b, VectorSpan out) const override { store_.solve(b, out); }
+  void multiply(const VectorView& x, VectorSpan out) const override { store_->multiply(x, out); }
+  void solve(const VectorView& b, VectorSpan out) const override { store_->solve(b, out); }
 
   bool learns_by_rank_one() const override { return true; }
   bool takes_scales() const override { return true; }
 
-  Index block_size() const override { return store_.rows_taken(store_.capacity()); }
+  Index block_size() const override { return store_->rows_taken(store_->capacity()); }
   std::span<const Outlook> preview(const Rows& gradients, double scale) override;
   void commit(const VectorView& multipliers, double* leaders) override;
 
@@ -27,9 +27,10 @@ class FullNorm final : public Norm {
   void quarter_matrix() override;
   void reset_matrix() override;
   void raise_matrix(std::span<const Rise> rises) override;
-  void transfer_matrix(const Archive& archive) override { store_.transfer(archive); }
+  void transfer_matrix(const Archive& archive) override;
 
-  TriangularStore store_;
+  bool asked_single_;
+  std::unique_ptr<DenseStore> store_;
   Matrix rows_;
   Vector alignments_;
 };

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <stdexcept>
 #include <unordered_map>
+
+#include "varinorm/base/system.h"
 
 namespace varinorm {
 namespace {
@@ -40,7 +41,7 @@ const char* token_end(const char* at) {
 // Any decimal, with an exponent or many digits.
 const char* read_long_number(const char* at, const char* limit, double& value) {
   if (*at == '+' && at[1] != '-') ++at;
-  auto [end, status] = std::from_chars(at, limit, value);
+  auto [end, status] = read_double(at, limit, value);
   if (status == std::errc::result_out_of_range) {
     const std::string_view token(at, static_cast<std::size_t>(end - at));
     if (token.find("e-") == token.npos && token.find("E-") == token.npos) return nullptr;

@@ -22,176 +22,190 @@ namespace varinorm {
 namespace {
 
 using namespace simd;
-using Eigen::internal::padd, Eigen::internal::pdiv, Eigen::internal::pfirst, Eigen::internal::pmax,
-    Eigen::internal::pmul, Eigen::internal::pnegate;
 
-constexpr Index kGroup = 32;  // columns at a time: their b stay in L1
+constexpr Index kGroupLines = 4;  // of columns at a time: their b stay in L1
 constexpr int kHeight = 4;
 constexpr int kPacks = kLanes == 8 ? 4 : 2;
 
-EIGEN_ALWAYS_INLINE void rotate(Pack& row, Pack& carried, Pack take, Pack give) {
-  const Pack old = row;
-  row = fma(take, carried, old);
-  carried = fma(give, old, carried);
+template <class Scalar>
+constexpr auto kEachLane = std::make_index_sequence<kLanesOf<Scalar>>();
+
+template <class Scalar, std::size_t... Lane>
+PackOf<Scalar> gather(const Scalar* from, Index stride, std::index_sequence<Lane...>) {
+  return PackOf<Scalar>{from[Index{Lane} * stride]...};
 }
 
-constexpr auto kEachLane = std::make_index_sequence<kLanes>();
-
-template <std::size_t... Lane>
-Pack gather(const double* from, Index stride, std::index_sequence<Lane...>) {
-  return Pack{from[Index{Lane} * stride]...};
+template <class Values, std::size_t... Lane>
+Values splat_last(Values x, std::index_sequence<Lane...>) {
+  return __builtin_shufflevector(x, x, (0 * Lane + sizeof...(Lane) - 1)...);
 }
 
-template <std::size_t... Lane>
-Pack splat_last(Pack x, std::index_sequence<Lane...>) {
-  return __builtin_shufflevector(x, x, (0 * Lane + kLanes - 1)...);
-}
-
-template <std::size_t Shift, std::size_t... Lane>
-Pack shift_up(Pack x, std::index_sequence<Lane...>) {
-  return __builtin_shufflevector(splat(0), x, (kLanes + Lane - Shift)...);
+template <std::size_t Shift, class Values, std::size_t... Lane>
+Values shift_up(Values x, std::index_sequence<Lane...>) {
+  return __builtin_shufflevector(Values{}, x, (sizeof...(Lane) + Lane - Shift)...);
 }
 
 // Each lane gets the sum of the lanes before it.
-Pack sums_before(Pack x) {
-  x = shift_up<1>(x, kEachLane);
-  if constexpr (kLanes > 2) x = padd(x, shift_up<1>(x, kEachLane));
-  if constexpr (kLanes > 2) x = padd(x, shift_up<2>(x, kEachLane));
-  if constexpr (kLanes > 4) x = padd(x, shift_up<kLanes / 2>(x, kEachLane));
+template <class Values, class Lanes>
+Values sums_before(Values x, Lanes lanes) {
+  x = shift_up<1>(x, lanes);
+  if constexpr (Lanes::size() > 2) x += shift_up<1>(x, lanes);
+  if constexpr (Lanes::size() > 2) x += shift_up<2>(x, lanes);
+  if constexpr (Lanes::size() > 4) x += shift_up<4>(x, lanes);
+  if constexpr (Lanes::size() > 8) x += shift_up<8>(x, lanes);
   return x;
 }
 
 // Passes all the updates over kHeight rows by Packs packs of W, from the given column of a panel.
-template <int Packs>
-EIGEN_ALWAYS_INLINE void rotate_tile(double* rows, Index column, double* carried,
-                                     const double* rotations, Index updates,
-                                     const double* upcoming) {
+template <int Packs, class Scalar>
+EIGEN_ALWAYS_INLINE void rotate_tile(Scalar* rows, std::size_t column, Scalar* carried,
+                                     const Scalar* rotations, Index updates,
+                                     const Scalar* upcoming) {
+  constexpr std::size_t kWide = kLineOf<Scalar>, kWidth = kLanesOf<Scalar>;
   const auto entry = [&](int r, int p) {
-    const Index lane = column + p * kLanes;
-    return rows + (lane >> 3) * 64 + 8 * r + (lane & 7);
+    const std::size_t lane = column + p * kWidth;
+    return rows + lane / kWide * 8 * kWide + kWide * r + lane % kWide;
   };
-  Pack tile[kHeight][Packs];
+  PackOf<Scalar> tile[kHeight][Packs];
   unroll<kHeight * Packs>(
       [&](int i) { tile[i / Packs][i % Packs] = load(entry(i / Packs, i % Packs)); });
   unroll<kHeight * Packs>(
       [&](int i) { prefetch(upcoming + (entry(i / Packs, i % Packs) - rows)); });
-  for (Index i = 0; i < updates; ++i, carried += kGroup, rotations += 16) {
-    Pack b[Packs];
-    unroll<Packs>([&](int p) { b[p] = load(carried + p * kLanes); });
+  for (Index i = 0; i < updates; ++i, carried += kGroupLines * kWide, rotations += 2 * kWide) {
+    PackOf<Scalar> b[Packs];
+    unroll<Packs>([&](int p) { b[p] = load(carried + p * kWidth); });
     unroll<kHeight>([&](int r) {
-      const Pack take = splat(rotations[r]), give = splat(rotations[8 + r]);
-      unroll<Packs>([&](int p) { rotate(tile[r][p], b[p], take, give); });
+      const auto take = splat<Scalar>(rotations[r]), give = splat<Scalar>(rotations[kWide + r]);
+      unroll<Packs>([&](int p) {
+        const auto old = tile[r][p];
+        tile[r][p] = fma(take, b[p], old);
+        b[p] = fma(give, old, b[p]);
+      });
     });
-    unroll<Packs>([&](int p) { store(carried + p * kLanes, b[p]); });
+    unroll<Packs>([&](int p) { store(carried + p * kWidth, b[p]); });
   }
   unroll<kHeight * Packs>(
       [&](int i) { store(entry(i / Packs, i % Packs), tile[i / Packs][i % Packs]); });
 }
 
 // Passes one update down Packs packs of the later columns of f, which change as those of W do.
-template <int Packs>
-void rotate_later(double* f, Index f_stride, Index rows, double* carried, const double* take,
-                  const double* give) {
-  Pack b[Packs];
-  unroll<Packs>([&](int p) { b[p] = load(carried + p * kLanes); });
+template <int Packs, class Scalar>
+void rotate_later(Scalar* f, Index f_stride, Index rows, Scalar* carried, const Scalar* take,
+                  const Scalar* give) {
+  constexpr int kWidth = kLanesOf<Scalar>;
+  PackOf<Scalar> b[Packs];
+  unroll<Packs>([&](int p) { b[p] = load(carried + p * kWidth); });
   // Two rows at a time, so that only one addition waits for the b before it.
   for (Index j = 0; j < rows; j += 2, f += 2 * f_stride) {
     unroll<Packs>([&](int p) {
-      double* at = f + p * kLanes;
-      const Pack first = load(at), second = load(at + f_stride);
-      const Pack given = pmul(splat(give[j]), first);
-      store(at, fma(splat(take[j]), b[p], first));
-      store(at + f_stride, fma(splat(take[j + 1]), fma(splat(give[j]), first, b[p]), second));
-      b[p] = padd(b[p], fma(splat(give[j + 1]), second, given));
+      Scalar* at = f + p * kWidth;
+      const auto first = load(at), second = load(at + f_stride), gives = splat<Scalar>(give[j]);
+      store(at, fma(splat<Scalar>(take[j]), b[p], first));
+      store(at + f_stride, fma(splat<Scalar>(take[j + 1]), fma(gives, first, b[p]), second));
+      b[p] += fma(splat<Scalar>(give[j + 1]), second, gives * first);
     });
   }
-  unroll<Packs>([&](int p) { store(carried + p * kLanes, b[p]); });
+  unroll<Packs>([&](int p) { store(carried + p * kWidth, b[p]); });
 }
 
 }  // namespace
 
-void InverseFactor::compute_rotations(MatrixSpan f, const VectorView& weights, Band band) {
+template <class Scalar>
+void InverseFactor<Scalar>::compute_rotations(Span f, const VectorView& weights, Band band) {
   constexpr Index kChunk = 64;  // rows of f that stay in L1 while every update visits them
-  constexpr int kLaterPacks = 6;
+  constexpr int kLaterPacks = 6, kWidth = kLanesOf<Scalar>;
   const Index updates = weights.size();
   auto alphas = carried_.col(carried_.cols() - 1);
 
   for (Index top = band.begin; top < band.end; top += kChunk) {
     const Index rows = std::min(kChunk, band.end - top);
-    double* diagonal = &diagonal_[top];
+    alignas(64) Scalar diagonal[kChunk], rises[kChunk] = {};  // D, and what 1 / D gains
+    for (Index j = 0; j < rows; ++j) diagonal[j] = rounded_diagonal(top + j);
     for (Index i = 0; i < updates; ++i) {
-      alignas(64) double take[kChunk], give[kChunk];
-      const Pack weight = splat(weights[i]), least = splat(kLeastRemainder);
-      Pack alpha = splat(alphas[i]);
-      for (Index j = 0; j < rows; j += kLanes) {
-        const Pack entries = gather(&f(top + j, i), f.outerStride(), kEachLane);
-        const Pack weighted = pmul(weight, entries), given = pmul(load(diagonal + j), entries);
-        const Pack terms = pmul(weighted, given), earlier = sums_before(terms);
-        const Pack before = pmax(padd(alpha, earlier), least),
-                   after = pmax(padd(before, terms), least);
-        alpha = padd(alpha, splat_last(padd(earlier, terms), kEachLane));
-        const Pack taken = pdiv(pnegate(weighted), before);
-        double* saved = &rotations_[((top + j) / 8 * updates + i) * 16 + j % 8];
+      alignas(64) Scalar take[kChunk], give[kChunk];
+      const auto weight = splat<Scalar>(static_cast<Scalar>(weights[i]));
+      const auto least = splat<Scalar>(kLeastRemainderOf<Scalar>);
+      auto alpha = splat<Scalar>(alphas[i]);
+      for (Index j = 0; j < rows; j += kWidth) {
+        const auto entries = gather(&f(top + j, i), f.outerStride(), kEachLane<Scalar>);
+        const auto weighted = weight * entries, given = load(diagonal + j) * entries;
+        const auto terms = weighted * given, earlier = sums_before(terms, kEachLane<Scalar>);
+        const auto before = larger(alpha + earlier, least), after = larger(before + terms, least);
+        alpha += splat_last(earlier + terms, kEachLane<Scalar>);
+        const auto taken = -weighted / before;
+        Scalar* saved = &rotations_[((top + j) / kWide * updates + i) * 2 * kWide + j % kWide];
         store(saved, taken);
         store(take + j, taken);
-        store(saved + 8, given);
+        store(saved + kWide, given);
         store(give + j, given);
-        store(diagonal + j, pmul(load(diagonal + j), pdiv(before, after)));
+        store(diagonal + j, load(diagonal + j) * (before / after));
+        if constexpr (kSingle) store(rises + j, load(rises + j) - taken * entries);
       }
-      alphas[i] = pfirst(alpha);
-      for (Index col = (i + 1) / kLanes * kLanes; col < updates; col += kLaterPacks * kLanes) {
-        with_constant<kLaterPacks>(ceil_div(updates - col, kLanes), [&](auto packs) {
+      alphas[i] = alpha[0];
+      for (Index col = (i + 1) / kWidth * kWidth; col < updates; col += kLaterPacks * kWidth) {
+        with_constant<kLaterPacks>(ceil_div(updates - col, kWidth), [&](auto packs) {
           rotate_later<packs()>(&f(top, col), f.outerStride(), rows, &carried_(i, col), take, give);
         });
       }
+    }
+    // Late in a stream, a row changes D by less than single precision can hold.
+    for (Index j = 0; j < rows; ++j) {
+      double& exact = diagonal_[top + j];
+      exact = kSingle && rises[j] * exact > -0.5 ? exact / (1 + rises[j] * exact) : diagonal[j];
     }
   }
 }
 
 // `resumes` if the band above has left its b in `directions`.
-void InverseFactor::rotate_columns(Index left, Band band, bool resumes, MatrixSpan directions) {
+template <class Scalar>
+void InverseFactor<Scalar>::rotate_columns(Index left, Band band, bool resumes, Span directions) {
+  constexpr Index kGroup = kGroupLines * kWide, kWidth = kLanesOf<Scalar>;
   const Index updates = directions.rows(), width = std::min(kGroup, size() - left);
-  alignas(64) double carried[kMostUpdates * kGroup];
+  alignas(64) Scalar carried[kMostUpdates * kGroup];
   for (Index i = 0; i < updates; ++i) {
-    for (Index col = 0; col < width; col += kLanes)
-      store(carried + i * kGroup + col, resumes ? load(&directions(i, left + col)) : splat(0));
+    for (Index col = 0; col < width; col += kWidth)
+      store(carried + i * kGroup + col,
+            resumes ? load(&directions(i, left + col)) : splat<Scalar>(0));
   }
   for (Index row = std::max(left, band.begin); row < band.end; row += kHeight) {
-    const Index columns = std::min(width, row / 8 * 8 + 8 - left);
-    const double* rotations = &rotations_[row / 8 * updates * 16 + row % 8];
-    const double* upcoming = at(row + 8 < band.end ? row + 8 : row, left);
-    for (Index col = 0; col < columns; col += kPacks * kLanes) {
-      with_constant<kPacks>((columns - col) / kLanes, [&](auto packs) {
+    const Index columns = std::min(width, round_up(row + 1, kWide) - left);
+    const Scalar* rotations = &rotations_[row / kWide * updates * 2 * kWide + row % kWide];
+    const Scalar* upcoming = at(row + 8 < band.end ? row + 8 : row, left);
+    for (Index col = 0; col < columns; col += kPacks * kWidth) {
+      with_constant<kPacks>((columns - col) / kWidth, [&](auto packs) {
         rotate_tile<packs()>(at(row, left), col, carried + col, rotations, updates, upcoming);
       });
     }
   }
   for (Index i = 0; i < updates; ++i) {
-    for (Index col = 0; col < width; col += kLanes)
+    for (Index col = 0; col < width; col += kWidth)
       store(&directions(i, left + col), load(carried + i * kGroup + col));
   }
 }
 
-void InverseFactor::fold(MatrixSpan f, const VectorView& weights, MatrixSpan directions,
-                         Index first_row, bool threaded) {
-  const Index updates = weights.size(), width = round_up(updates, kLine);
+template <class Scalar>
+void InverseFactor<Scalar>::fold(Span f, const VectorView& weights, Span directions,
+                                 Index first_row, bool threaded) {
+  const Index updates = weights.size(), width = round_up(updates, kWide);
   if (rotations_.size() < 2 * size() * updates) rotations_.resize(2 * size() * updates);
-  if (carried_.rows() < width) carried_.resize(width, width + kLine);
+  if (carried_.rows() < width) carried_.resize(width, width + kWide);
   carried_.topRows(updates).setZero();
   carried_.col(carried_.cols() - 1).setOnes();
   identity_ = false;
 
-  const Band whole{first_row / 8 * 8, size()};
+  const Band whole{first_row / kWide * kWide, size()};
   if (threaded && parts() > 1 && num_threads() > 1)
     return fold_in_bands(f, weights, directions, whole);
   compute_rotations(f, weights, whole);
-  for (Index left = 0; left < size(); left += kGroup)
+  for (Index left = 0; left < size(); left += kGroupLines * kWide)
     rotate_columns(left, whole, false, directions);
 }
 
 // Each band has a crew of tasks, which share out its groups. A task waits only for earlier ones.
-void InverseFactor::fold_in_bands(MatrixSpan f, const VectorView& weights, MatrixSpan directions,
-                                  Band whole) {
+template <class Scalar>
+void InverseFactor<Scalar>::fold_in_bands(Span f, const VectorView& weights, Span directions,
+                                          Band whole) {
+  constexpr Index kGroup = kGroupLines * kWide;
   const Index middle = std::max(whole.begin, part_begin(parts() / 2));
   const Band bands[] = {{whole.begin, middle}, {middle, whole.end}};
   const Index crew = std::min<Index>(num_threads(), parts()) / 2;
@@ -225,5 +239,8 @@ void InverseFactor::fold_in_bands(MatrixSpan f, const VectorView& weights, Matri
     }
   });
 }
+
+template void InverseFactor<double>::fold(Span, const VectorView&, Span, Index, bool);
+template void InverseFactor<float>::fold(Span, const VectorView&, Span, Index, bool);
 
 }  // namespace varinorm

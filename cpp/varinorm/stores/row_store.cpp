@@ -28,7 +28,7 @@ bool RowStore::absorb(double weight) {
   weights_[turn_] = weight;
   gains_[turn_] = weight / (1 + weight * leverage());
   growths_[turn_] = growth_ += std::max(weight, -gains_[turn_]) * plain_leverages_[turn_];
-  if (++turn_ == end_ || !(growth_ <= kMostGrowth)) return false;
+  if (++turn_ == end_ || !(growth_ <= most_growth_)) return false;
   eliminate_earlier_rows(turn_);
   return true;
 }

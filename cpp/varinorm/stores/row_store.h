@@ -65,7 +65,7 @@ class RowStore {
 
  protected:
   // Eliminating loses a factor of about 1 + sum c_t x_t' M_0^-1 x_t in accuracy.
-  static constexpr double kMostGrowth = 1e4;
+  double most_growth_ = 1e4;
 
   void reserve_rows(Index capacity);
 
@@ -76,7 +76,7 @@ class RowStore {
   Matrix gram_;
   Vector weights_;          // c_t
   Vector gains_;            // c_t / (1 + c_t x_t' p_t), so that M_t^-1 = M_{t-1}^-1 - gain p_t p_t'
-  Vector growths_;          // the sum in kMostGrowth, up to and including row t
+  Vector growths_;          // the sum in most_growth_, up to and including row t
   Vector plain_leverages_;  // x_t' M_0^-1 x_t
   Index first_ = 0, turn_ = 0, end_ = 0;
 

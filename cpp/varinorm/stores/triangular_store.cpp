@@ -13,29 +13,30 @@ namespace {
 
 using namespace simd;
 
-// Fewer rows are quicker one by one, since a block ends with a pass that writes the factor.
-constexpr Index kLeastBlock = 6;
-
 // A single row pays for a second thread only from this size on.
 constexpr Index kThreadedRowsFrom = kLanes == 8 ? 320 : 256;
 
 // out = -sum gain_t (p_t . x) p_t, four rows at a time while they are in cache.
-void correct(const Matrix& directions, Index count, const double* gains, const double* x,
-             Index size, double* out) {
-  std::fill_n(out, size, 0.0);
+template <class Scalar>
+void correct(const MatrixOf<Scalar>& directions, Index count, const double* gains, const Scalar* x,
+             Index size, Scalar* out) {
+  constexpr int kWidth = kLanesOf<Scalar>;
+  std::fill_n(out, size, Scalar{0});
   const Index stride = directions.cols();
   for (Index t = 0; t < count; t += 4) {
     with_constant<4>(count - t, [&](auto rows) {
-      const double* p = &directions(t, 0);
-      Pack sums[rows()];
-      unroll<rows()>([&](int r) { sums[r] = splat(0); });
-      for (Index i = 0; i < size; i += kLanes) {
+      const Scalar* p = &directions(t, 0);
+      PackOf<Scalar> sums[rows()];
+      unroll<rows()>([&](int r) { sums[r] = splat<Scalar>(0); });
+      for (Index i = 0; i < size; i += kWidth) {
         unroll<rows()>(
             [&](int r) { sums[r] = fma(load(p + r * stride + i), load(x + i), sums[r]); });
       }
-      unroll<rows()>([&](int r) { sums[r] = splat(-gains[t + r] * sum(sums[r])); });
-      for (Index i = 0; i < size; i += kLanes) {
-        Pack total = load(out + i);
+      unroll<rows()>([&](int r) {
+        sums[r] = splat<Scalar>(static_cast<Scalar>(-gains[t + r] * sum(sums[r])));
+      });
+      for (Index i = 0; i < size; i += kWidth) {
+        auto total = load(out + i);
         unroll<rows()>([&](int r) { total = fma(load(p + r * stride + i), sums[r], total); });
         store(out + i, total);
       }
@@ -45,57 +46,79 @@ void correct(const Matrix& directions, Index count, const double* gains, const d
 
 }  // namespace
 
-TriangularStore::TriangularStore(Index dimension, double ridge) { grow(dimension, ridge); }
-
-// The O(capacity * d) work on each row must stay small beside its d^2.
-Index TriangularStore::capacity_for(Index dimension) {
-  return dimension <= kNarrow ? 16 : dimension <= 768 ? 24 : InverseFactor::kMostUpdates;
+std::unique_ptr<DenseStore> DenseStore::make(Index dimension, double ridge, bool single) {
+  if (single) return std::make_unique<TriangularStoreOf<float>>(dimension, ridge);
+  return std::make_unique<TriangularStore>(dimension, ridge);
 }
 
-void TriangularStore::grow(Index dimension, double ridge) {
-  const Index size = round_up(dimension, kLine);
-  if (size > factor_.size() || capacity_ != capacity_for(dimension)) {
-    const Index capacity = capacity_for(dimension);
-    require_memory(InverseFactor::doubles_for(size) + 8.0 * capacity * size, dimension);
+Index DenseStore::capacity_for(Index dimension, bool single) {
+  return dimension <= kNarrow ? 16 : dimension <= 768 && !single ? 24 : kMostUpdates;
+}
+
+template <class Scalar>
+bool TriangularStoreOf<Scalar>::strained_by(const MatrixView& rows) const {
+  if (!kSingle) return false;
+  const double terms = rows.row(0).cwiseAbs2().dot(factor_.diagonal().head(dimension_));
+  const auto leverages = plain_leverages_.segment(first_, end_ - first_);
+  return !(terms * static_cast<double>(dimension_) <= kMostCancellation * leverages[0] &&
+           leverages.sum() < 1e30);
+}
+
+template <class Scalar>
+std::unique_ptr<DenseStore> TriangularStoreOf<Scalar>::widened() {
+  fold(pending_);
+  auto wide = std::make_unique<TriangularStore>(dimension_, 1);
+  if constexpr (kSingle) wide->factor_.assign(factor_, dimension_);
+  return wide;
+}
+
+template <class Scalar>
+void TriangularStoreOf<Scalar>::grow(Index dimension, double ridge) {
+  const Index size = round_up(dimension, kWide), capacity = capacity_for(dimension, kSingle);
+  if (kSingle) most_growth_ = 256;
+  if (size > factor_.size() || capacity_ != capacity) {
+    require_memory(Factor::doubles_for(size) + 8.0 * capacity * size, dimension);
     factor_.grow(size);
     capacity_ = capacity;
     reserve_rows(capacity);
     // The spare line takes a block's padding, and keeps rows from sharing cache sets.
-    whitened_.conservativeResizeLike(Matrix::Zero(size, capacity + kLine));
-    directions_.conservativeResizeLike(Matrix::Zero(capacity, size + kLine));
+    whitened_.conservativeResizeLike(Cells::Zero(size, capacity + kWide));
+    directions_.conservativeResizeLike(Cells::Zero(capacity, size + kWide));
     columns_.setZero(size, capacity);
     scaled_.setZero(size, capacity);
     partial_grams_.setZero(factor_.parts() * capacity, capacity);
     row_.setZero(size);
     whitened_row_.setZero(size);
-    partial_sums_.setZero(factor_.parts(), size + kLine);
+    partial_sums_.setZero(factor_.parts(), size + kWide);
   }
   factor_.diagonal().segment(dimension_, dimension - dimension_).setConstant(1 / ridge);
   dimension_ = dimension;
 }
 
-void TriangularStore::reset(double ridge) { reset(Vector::Constant(dimension_, ridge)); }
-
-void TriangularStore::reset(const VectorView& diagonal) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::reset(const VectorView& diagonal) {
   factor_.set_identity();
   factor_.diagonal().head(dimension_) = diagonal.cwiseInverse();
   pending_ = 0;
 }
 
-void TriangularStore::assign(const Cholesky& matrix) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::assign(const Cholesky& matrix) {
   factor_.assign(matrix);
   pending_ = 0;
 }
 
-Index TriangularStore::rows_taken(Index offered) const {
+template <class Scalar>
+Index TriangularStoreOf<Scalar>::rows_taken(Index offered) const {
   // Until the first fold a row costs O(d), and the diagonal is cheap to raise.
   const Index count = std::min(offered, capacity_ - pending_);
   return factor_.is_identity() || count < kLeastBlock ? 1 : count;
 }
 
-TriangularStore::Leverages TriangularStore::solve_padded(const VectorView& b, double* out) const {
+template <class Scalar>
+auto TriangularStoreOf<Scalar>::solve_padded(const VectorView& b, Scalar* out) const -> Leverages {
   const Index size = factor_.size(), parts = factor_.parts();
-  row_.head(dimension_) = b;
+  row_.head(dimension_) = b.cast<Scalar>();
   backwards_ = !backwards_;
   const auto task = [&](Index i) {
     if (i == 0) return correct(directions_, pending_, gains_.data(), row_.data(), size, out);
@@ -109,8 +132,9 @@ TriangularStore::Leverages TriangularStore::solve_padded(const VectorView& b, do
   } else {
     for (Index i = 0; i <= parts; ++i) task(i);
   }
-  Eigen::Map<Vector> total(out, size);
-  const double plain = (whitened_row_.array().square() * factor_.diagonal().array()).sum();
+  Eigen::Map<VectorOf<Scalar>> total(out, size);
+  const double plain =
+      (whitened_row_.template cast<double>().array().square() * factor_.diagonal().array()).sum();
   const double current = plain + total.dot(row_);
   for (Index part = 0; part < parts; ++part) {
     const Index end = factor_.part_end(part);
@@ -119,7 +143,8 @@ TriangularStore::Leverages TriangularStore::solve_padded(const VectorView& b, do
   return {plain, current};
 }
 
-void TriangularStore::open_row(const VectorView& row) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::open_row(const VectorView& row) {
   const Leverages leverages = solve_padded(row, &directions_(pending_, 0));
   whitened_.col(pending_) = whitened_row_;
   gram_(pending_, pending_) = leverages.current;
@@ -127,11 +152,22 @@ void TriangularStore::open_row(const VectorView& row) {
   plain_leverages_[pending_] = leverages.plain;
 }
 
-void TriangularStore::whiten(const MatrixView& rows, bool with_gram) {
-  const Index count = rows.rows(), width = round_up(count, kLine);
-  const Index total = round_up(pending_ + count, kLine);
+template <class Scalar>
+void TriangularStoreOf<Scalar>::set_columns(Cells& columns, const MatrixView& rows) const {
+  if constexpr (kSingle) {
+    transpose_to_single(columns.topLeftCorner(dimension_, rows.rows()), rows);
+  } else {
+    transpose(columns.topLeftCorner(dimension_, rows.rows()), rows);
+  }
+}
+
+template <class Scalar>
+void TriangularStoreOf<Scalar>::whiten(const MatrixView& rows, bool with_gram) {
+  constexpr int kWidth = kLanesOf<Scalar>;
+  const Index count = rows.rows(), width = round_up(count, kPadding);
+  const Index total = round_up(pending_ + count, kPadding);
   whitened_block_ = true;
-  transpose(columns_.topLeftCorner(dimension_, count), rows);
+  set_columns(columns_, rows);
   if (width > count) columns_.middleCols(count, width - count).setZero();
 
   parallel_for(factor_.parts(), [&](Index part) {
@@ -140,19 +176,19 @@ void TriangularStore::whiten(const MatrixView& rows, bool with_gram) {
     // This part's share of the upper triangle of K = F' D F, pending rows included.
     const Index begin = factor_.part_begin(part), end = factor_.part_end(part);
     for (Index j = begin; j < end; ++j) {
-      const double scale = factor_.diagonal()[j];
-      for (Index i = 0; i < total; i += kLine)
-        line(&scaled_(j, i)) = scale * line(&whitened_(j, i));
+      const auto scale = splat<Scalar>(factor_.rounded_diagonal(j));
+      for (Index i = 0; i < total; i += kWidth)
+        store(&scaled_(j, i), scale * load(&whitened_(j, i)));
     }
-    double* gram = &partial_grams_(part * capacity_, 0);
-    std::fill_n(gram, total * capacity_, 0.0);
+    Scalar* gram = &partial_grams_(part * capacity_, 0);
+    std::fill_n(gram, total * capacity_, Scalar{0});
     for (Index row = 0; row < total; row += kTileRows) {
-      const double* start = &whitened_(begin, row);
+      const Scalar* start = &whitened_(begin, row);
       const auto column = [start, stride = whitened_.cols()](Index k) {
         return start + k * stride;
       };
-      for (Index col = row; col < total; col += kTileColumns) {
-        with_constant<kTilePacks>((total - col) / kLanes, [&](auto packs) {
+      for (Index col = row / kWidth * kWidth; col < total; col += kTilePacks * kWidth) {
+        with_constant<kTilePacks>((total - col) / kWidth, [&](auto packs) {
           multiply_tile<kTileRows, packs()>(end - begin, column, 1, &scaled_(begin, col), capacity_,
                                             gram + row * capacity_ + col, capacity_);
         });
@@ -160,13 +196,15 @@ void TriangularStore::whiten(const MatrixView& rows, bool with_gram) {
     }
   });
   if (!with_gram) return;
-  gram_.topRows(total) = partial_grams_.topRows(total);
+  gram_.topRows(total) = partial_grams_.topRows(total).template cast<double>();
   for (Index part = 1; part < factor_.parts(); ++part) {
-    gram_.topRows(total) += partial_grams_.middleRows(part * capacity_, total);
+    gram_.topRows(total) +=
+        partial_grams_.middleRows(part * capacity_, total).template cast<double>();
   }
 }
 
-Index TriangularStore::open(const MatrixView& rows) {
+template <class Scalar>
+Index TriangularStoreOf<Scalar>::open(const MatrixView& rows) {
   const Index count = rows_taken(rows.rows());
   if (count == 1) {
     open_row(rows.row(0).transpose());
@@ -177,15 +215,24 @@ Index TriangularStore::open(const MatrixView& rows) {
   return count;
 }
 
-MatrixView TriangularStore::close(Index count) {
+template <class Scalar>
+MatrixView TriangularStoreOf<Scalar>::close(Index count) {
   const bool has_directions = end_ - first_ == 1;
   pending_ += count;
-  if (!has_directions || pending_ == capacity_ || !(pending_growth() <= kMostGrowth))
+  if (!has_directions || pending_ == capacity_ || !(pending_growth() <= most_growth_))
     fold(pending_);
-  return directions_.block(first_, 0, count, dimension_);
+  const auto directions = directions_.block(first_, 0, count, dimension_);
+  if constexpr (!kSingle) {
+    return directions;
+  } else {
+    widened_directions_.resize(capacity_, factor_.size() + kLine);
+    return widened_directions_.topLeftCorner(count, dimension_) =
+               directions.template cast<double>();
+  }
 }
 
-void TriangularStore::append(const MatrixView& rows) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::append(const MatrixView& rows) {
   for (Index done = 0; done < rows.rows();) {
     const Index count = std::min(rows.rows() - done, capacity_ - pending_);
     if (count < kLeastBlock) {
@@ -201,7 +248,8 @@ void TriangularStore::append(const MatrixView& rows) {
   }
 }
 
-MatrixView TriangularStore::copy_first(const Rows& rows) {
+template <class Scalar>
+MatrixView TriangularStoreOf<Scalar>::copy_first(const Rows& rows) {
   const Index count = std::min(rows.count(), capacity_ - pending_);
   copies_.resize(capacity_, factor_.size() + kLine);
   auto copies = copies_.topLeftCorner(count, dimension_);
@@ -209,13 +257,15 @@ MatrixView TriangularStore::copy_first(const Rows& rows) {
   return copies;
 }
 
-Index TriangularStore::append(const Rows& rows) {
+template <class Scalar>
+Index TriangularStoreOf<Scalar>::append(const Rows& rows) {
   const MatrixView copies = copy_first(rows);
   append(copies);
   return copies.rows();
 }
 
-Index TriangularStore::remove(const Rows& rows, double least) {
+template <class Scalar>
+Index TriangularStoreOf<Scalar>::remove(const Rows& rows, double least) {
   open(copy_first(rows));
   do {
     if (!(1 - leverage() > least)) return 0;
@@ -223,13 +273,15 @@ Index TriangularStore::remove(const Rows& rows, double least) {
   return close().rows();
 }
 
-void TriangularStore::add_to_entry(Index coordinate, double increment) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::add_to_entry(Index coordinate, double increment) {
   open_row(Vector::Unit(dimension_, coordinate));
   absorb(increment);
   close(1);
 }
 
-void TriangularStore::fold(Index count, Index first_row) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::fold(Index count, Index first_row) {
   // W stays with the cores that last read it.
   const bool threaded =
       std::exchange(whitened_block_, false) || factor_.size() >= kThreadedRowsFrom;
@@ -238,131 +290,18 @@ void TriangularStore::fold(Index count, Index first_row) {
   pending_ = 0;
 }
 
-void TriangularStore::solve(const VectorView& b, VectorSpan out) const {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::solve(const VectorView& b, VectorSpan out) const {
   solution_.resize(factor_.size());
   solve_padded(b, solution_.data());
-  out = solution_.head(dimension_);
-}
-
-// Calls use(first row, count, columns, room) on blocks of rows. Both matrices have a column for
-// each row, padded with zeros.
-template <class Use>
-void TriangularStore::for_each_block(Index rows, const Use& use) const {
-  const Index blocks = ceil_div(rows, capacity_);
-  const auto task = [&](Index i) {
-    const Index count = std::min(capacity_, rows - i * capacity_);
-    Matrix columns = Matrix::Zero(factor_.size(), round_up(count, kLine));
-    Matrix room(columns.rows(), columns.cols());
-    use(i * capacity_, count, columns, room);
-  };
-  if (factor_.size() * dimension_ * rows > 400'000) return parallel_for(blocks, task);
-  for (Index i = 0; i < blocks; ++i) task(i);
-}
-
-void TriangularStore::solve_rows(MatrixSpan rows) {
-  if (rows.rows() < kLeastBlock) return RowStore::solve_rows(rows);
-  fold(pending_);
-  for_each_block(rows.rows(), [&](Index first, Index count, Matrix& columns, Matrix& whitened) {
-    transpose(columns.topLeftCorner(dimension_, count), rows.middleRows(first, count));
-    for (Index part = 0; part < factor_.parts(); ++part) factor_.whiten(part, columns, whitened);
-    whitened.array().colwise() *= factor_.diagonal().array();
-    factor_.multiply_transposed(whitened, columns);
-    transpose(rows.middleRows(first, count), columns.topLeftCorner(dimension_, count));
-  });
-}
-
-void TriangularStore::leverages(const Rows& rows, VectorSpan out) const {
-  if (rows.count() < kLeastBlock) {
-    Vector row(dimension_);
-    solution_.resize(factor_.size());
-    for (Index t = 0; t < rows.count(); ++t) {
-      rows.copy(t, 1, row);
-      out[t] = std::max(solve_padded(row, solution_.data()).current, 0.0);
-    }
-    return;
-  }
-  for_each_block(rows.count(), [&](Index first, Index count, Matrix& columns, Matrix& whitened) {
-    Matrix copies(count, dimension_), loads = Matrix::Zero(pending_, columns.cols());
-    for (Index t = 0; t < count; ++t) rows.copy(first + t, 1, copies.row(t).transpose());
-    transpose(columns.topLeftCorner(dimension_, count), copies);
-    for (Index part = 0; part < factor_.parts(); ++part) factor_.whiten(part, columns, whitened);
-    add_product(loads, directions_.topLeftCorner(pending_, dimension_),
-                columns.topRows(dimension_));
-    Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(columns.cols());
-    for (Index j = 0; j < dimension_; ++j)
-      sums += factor_.diagonal()[j] * whitened.row(j).array().square();
-    for (Index s = 0; s < pending_; ++s) sums -= gains_[s] * loads.row(s).array().square();
-    out.segment(first, count) = (sums.head(count) < 0).select(0, sums.head(count));  // keeps a NaN
-  });
-}
-
-void TriangularStore::colour(MatrixSpan rows) {
-  fold(pending_);
-  if (rows.rows() < kLeastBlock) {
-    solution_.resize(factor_.size());
-    for (auto row : rows.rowwise()) {
-      row_.head(dimension_) =
-          row.transpose().cwiseProduct(factor_.diagonal().head(dimension_).cwiseSqrt());
-      factor_.multiply_transposed(row_.data(), solution_.data());
-      row = solution_.head(dimension_);
-    }
-    return;
-  }
-  const Eigen::ArrayXd roots = factor_.diagonal().cwiseSqrt();
-  for_each_block(rows.rows(), [&](Index first, Index count, Matrix& columns, Matrix& coloured) {
-    transpose(columns.topLeftCorner(dimension_, count), rows.middleRows(first, count));
-    columns.array().colwise() *= roots;
-    factor_.multiply_transposed(columns, coloured);
-    transpose(rows.middleRows(first, count), coloured.topLeftCorner(dimension_, count));
-  });
-}
-
-// M = W^-1 (D^-1 + sum c_t f_t f_t') W'^-1
-void TriangularStore::multiply(const VectorView& x, VectorSpan out) const {
-  Vector z = Vector::Zero(factor_.size());
-  z.head(dimension_) = x;
-  factor_.solve_transposed_in_place(z);
-  const auto pending = whitened_.leftCols(pending_);
-  const Vector loads = weights_.head(pending_).cwiseProduct(pending.transpose() * z);
-  z.array() /= factor_.diagonal().array();
-  z.noalias() += pending * loads;
-  factor_.solve_in_place(z);
-  out = z.head(dimension_);
-}
-
-Matrix TriangularStore::root(Vector& diagonal) const {
-  diagonal.setZero(dimension_);
-  Matrix rows(dimension_ + pending_, dimension_);
-  parallel_for(rows.rows(), [&](Index t) {
-    Vector z = Vector::Zero(factor_.size());
-    if (t < dimension_) {
-      z[t] = 1 / std::sqrt(factor_.diagonal()[t]);
-    } else {
-      z = std::sqrt(weights_[t - dimension_]) * whitened_.col(t - dimension_);
-    }
-    factor_.solve_in_place(z);
-    rows.row(t) = z.head(dimension_);
-  });
-  return rows;
-}
-
-double TriangularStore::log_determinant() const {
-  double sum = -factor_.diagonal().head(dimension_).array().log().sum();
-  for (Index t = 0; t < pending_; ++t) {
-    if (weights_[t] != 0) sum += std::log(weights_[t] / gains_[t]);
-  }
-  return sum;
-}
-
-Vector TriangularStore::inverse_diagonal() const {
-  return factor_.inverse_diagonal().head(dimension_) -
-         directions_.topLeftCorner(pending_, dimension_).cwiseAbs2().transpose() *
-             gains_.head(pending_);
+  out = solution_.head(dimension_).template cast<double>();
 }
 
 // While W = I the whitened rows are the rows themselves.
-void TriangularStore::replay_pending() {
-  const Matrix rows = whitened_.topLeftCorner(dimension_, pending_).transpose();
+template <class Scalar>
+void TriangularStoreOf<Scalar>::replay_pending() {
+  const Matrix rows =
+      whitened_.topLeftCorner(dimension_, pending_).transpose().template cast<double>();
   const Vector weights = weights_.head(pending_);
   pending_ = 0;
   for (Index t = 0; t < rows.rows(); ++t) {
@@ -372,7 +311,8 @@ void TriangularStore::replay_pending() {
   }
 }
 
-void TriangularStore::add_to_diagonal(const VectorView& increments) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::add_to_diagonal(const VectorView& increments) {
   const auto add_alone = [&](Index i) {
     factor_.diagonal()[i] /= std::max(1 + increments[i] * factor_.diagonal()[i], kLeastRemainder);
   };
@@ -398,28 +338,39 @@ void TriangularStore::add_to_diagonal(const VectorView& increments) {
   fold(count, first_row);
 }
 
-void TriangularStore::rescale(Index coordinate, double ratio) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::rescale(Index coordinate, double ratio) {
   factor_.stretch(coordinate, ratio);
-  whitened_.row(coordinate).head(pending_) /= ratio;
-  directions_.col(coordinate).head(pending_) *= ratio;
+  whitened_.row(coordinate).head(pending_) /= static_cast<Scalar>(ratio);
+  directions_.col(coordinate).head(pending_) *= static_cast<Scalar>(ratio);
 }
 
-void TriangularStore::scale(double factor) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::scale(double factor) {
   factor_.diagonal().head(dimension_) /= factor;
-  directions_.topRows(pending_) /= factor;
+  directions_.topRows(pending_) /= static_cast<Scalar>(factor);
   weights_.head(pending_) *= factor;
   gains_.head(pending_) *= factor;
 }
 
-void TriangularStore::transfer(const Archive& archive) {
+template <class Scalar>
+void TriangularStoreOf<Scalar>::transfer(const Archive& archive) {
   factor_.transfer(archive, dimension_);
   const Archive pending = archive.section("pending");
   pending.field("count", pending_, capacity_ - 1);
-  pending.block("whitened", whitened_.topLeftCorner(dimension_, pending_));
-  pending.block("directions", directions_.topLeftCorner(pending_, dimension_));
+  const auto block = [&](const char* name, auto cells) {
+    MatrixSpan saved = pending.slot(name, cells.rows(), cells.cols());
+    if (archive.loading()) cells = saved.cast<Scalar>();
+    if (!archive.loading()) saved = cells.template cast<double>();
+  };
+  block("whitened", whitened_.topLeftCorner(dimension_, pending_));
+  block("directions", directions_.topLeftCorner(pending_, dimension_));
   pending.field("weights", weights_.head(pending_));
   pending.field("gains", gains_.head(pending_));
   pending.field("growths", growths_.head(pending_));
 }
+
+template class TriangularStoreOf<double>;
+template class TriangularStoreOf<float>;
 
 }  // namespace varinorm

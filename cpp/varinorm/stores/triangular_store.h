@@ -6,18 +6,19 @@
 // block are folded into the factor together. 3d^2 flops a row in a block, d^2 / 2 doubles of state.
 #pragma once
 
-#include "varinorm/base/rows.h"
+#include "varinorm/stores/dense_store.h"
 #include "varinorm/stores/inverse_factor.h"
-#include "varinorm/stores/row_store.h"
 
 namespace varinorm {
 
-class TriangularStore final : public RowStore {
+template <class Scalar>
+class TriangularStoreOf final : public DenseStore {
  public:
-  TriangularStore(Index dimension, double ridge);
+  TriangularStoreOf(Index dimension, double ridge) { grow(dimension, ridge); }
 
-  static constexpr Index kNarrow = 128;  // up to which the capacity is the least
-  static Index capacity_for(Index dimension);
+  bool single() const override { return kSingle; }
+  bool strained_by(const MatrixView& rows) const override;
+  std::unique_ptr<DenseStore> widened() override;
 
   Index dimension() const override { return dimension_; }
   Index rows_taken(Index offered) const override;
@@ -35,7 +36,7 @@ class TriangularStore final : public RowStore {
   void multiply(const VectorView& x, VectorSpan out) const override;
   Matrix root(Vector& diagonal) const override;
   double log_determinant() const;
-  void leverages(const Rows& rows, VectorSpan out) const;  // x' M^-1 x
+  void leverages(const Rows& rows, VectorSpan out) const override;
   void colour(MatrixSpan rows);  // standard normal rows get covariance M^-1
   Vector inverse_diagonal() const override;
 
@@ -51,17 +52,29 @@ class TriangularStore final : public RowStore {
   void rescale(Index coordinate, double ratio) override;  // O(d)
   void scale(double factor) override;
   void grow(Index dimension, double ridge) override;
-  void reset(double ridge) override;
-  void reset(const VectorView& diagonal);
-  void assign(const Cholesky& matrix);
+  using DenseStore::reset;
+  void reset(const VectorView& diagonal) override;
+  void assign(const Cholesky& matrix) override;
   void transfer(const Archive& archive) override;
 
  private:
+  friend class TriangularStoreOf<float>;
+
+  using Factor = InverseFactor<Scalar>;
+  using Cells = MatrixOf<Scalar>;
+  static constexpr bool kSingle = Factor::kSingle;
+  static constexpr Index kWide = Factor::kWide;
+  static constexpr Index kPadding = std::max(8, simd::kLanesOf<Scalar>);  // of a block's columns
+
+  // Fewer rows are quicker one by one, since a block ends with a pass that writes the factor.
+  static constexpr Index kLeastBlock = 6;
+
   struct Leverages {
     double plain, current;  // under M_0 and under M
   };
 
-  Leverages solve_padded(const VectorView& b, double* out) const;
+  Leverages solve_padded(const VectorView& b, Scalar* out) const;
+  void set_columns(Cells& columns, const MatrixView& rows) const;
   template <class Use>
   void for_each_block(Index rows, const Use& use) const;
   MatrixView copy_first(const Rows& rows);
@@ -72,15 +85,18 @@ class TriangularStore final : public RowStore {
   double pending_growth() const { return pending_ ? growths_[pending_ - 1] : 0; }
 
   Index dimension_ = 0, capacity_ = 0, pending_ = 0;
-  InverseFactor factor_;
-  Matrix whitened_;    // column t is W x_t
-  Matrix directions_;  // row t is p_t
+  Factor factor_;
+  Cells whitened_;    // column t is W x_t
+  Cells directions_;  // row t is p_t
 
-  Matrix copies_, columns_, scaled_, partial_grams_;  // scratch for a block
-  mutable Vector row_, whitened_row_, solution_;      // scratch for one row
-  mutable Matrix partial_sums_;
+  Matrix copies_, widened_directions_;  // scratch for a block
+  Cells columns_, scaled_, partial_grams_;
+  mutable VectorOf<Scalar> row_, whitened_row_, solution_;  // scratch for one row
+  mutable Cells partial_sums_;
   mutable bool backwards_ = false;
   bool whitened_block_ = false;  // since the last fold
 };
+
+using TriangularStore = TriangularStoreOf<double>;
 
 }  // namespace varinorm

@@ -19,4 +19,5 @@ if level not in levels:
     raise ImportError(f"VARINORM_LEVEL is {level!r}, but this build and CPU offer {levels}")
 
 _module = import_module(f"{__name__}._{level}")
+library = _module.__file__
 globals().update({name: value for name, value in vars(_module).items() if name[0] != "_"})

@@ -30,6 +30,7 @@ class Learner(OnlineLearner):
         sketch: int,
         bettor: str,
         reduction: str,
+        single: bool,
         /,
     ) -> None: ...
     @property

@@ -24,6 +24,7 @@ class LinearModel:
         basis_size: int = 0,
         targets: int = 1,
         intervals: bool = False,
+        single: bool = False,
     ) -> None: ...
     def learn(
         self,
@@ -48,6 +49,8 @@ class LinearModel:
     def converges(self) -> bool: ...
     @property
     def absent_class(self) -> int: ...
+    @property
+    def precision(self) -> str: ...
     @property
     def block(self) -> int: ...
     @property

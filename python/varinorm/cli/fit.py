@@ -73,6 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--norm", choices=NORMS, help="default: auto, which chooses by the number of features")
     add("--sketch", type=int, metavar="K", help="keep only K directions of the matrix")
+    add("--dtype", choices=("float64", "float32"), help="the precision of the matrix")
     add("--method", choices=METHODS, help="default: mixture; ridge is exact least squares")
     add("--basis", choices=BASES, help="default: linear; additive fits a curve to each column")
     add("--basis-size", type=int, metavar="N", help="the most columns that the basis adds")

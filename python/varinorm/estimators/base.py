@@ -33,6 +33,7 @@ class OnlineEstimator(BaseEstimator):  # type: ignore[misc]
     horizon: int | None = 1  # for the pickles of 0.1.0, which lack these
     basis: str = "linear"
     basis_size: int | None = None
+    dtype: Any = np.float64
     text: Any = None
     crosses: Any = None
     _model: Model | None = None

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from varinorm._arrays import precision_of
 from varinorm.estimators.base import OnlineEstimator
 from varinorm.estimators.classes import grown_labels, labels_of, named_labels
 from varinorm.estimators.inputs import later_rows
@@ -51,6 +52,8 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         Columns to read as categories although they hold numbers, or differ in nearly every row.
     crosses : list of pairs of columns, "all" or None
         Adds a feature for each pair of their categories or words.
+    dtype : np.float64 or np.float32
+        The precision of the matrix. Single is quicker from a few hundred columns on.
     fit_intercept : bool
     shuffle : bool
         Whether `fit` ignores the order of the rows, and `partial_fit` shuffles those that are
@@ -81,6 +84,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         class_weight: Mapping[Any, float] | str | None = None,
         text: Any = None,
         crosses: Any = None,
+        dtype: Any = np.float64,
         fit_intercept: bool = True,
         shuffle: bool = True,
         random_state: Any = 0,
@@ -96,6 +100,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
         self.class_weight = class_weight
         self.text = text
         self.crosses = crosses
+        self.dtype = dtype
         self.fit_intercept = fit_intercept
         self.shuffle = shuffle
         self.random_state = random_state
@@ -187,6 +192,7 @@ class OnlineClassifier(ClassifierMixin, OnlineEstimator):  # type: ignore[misc]
             class_weight=rule,
             basis=self.basis,
             basis_size=self.basis_size,
+            dtype=precision_of(self.dtype),
         )
 
     def _first_labels(self, y: NDArray[Any], weights: Any, classes: Any, fitting: bool) -> Labels:

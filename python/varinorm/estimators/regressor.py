@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_pinball_score
 
+from varinorm._arrays import precision_of
 from varinorm.estimators.base import OnlineEstimator
 from varinorm.estimators.inputs import later_rows
 from varinorm.features.arrays import Floats
@@ -30,8 +31,8 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         Follow the model's own errors, for `predict_interval`.
     huber_threshold : float
         Where Huber's loss turns linear, in units of the running spread of the residuals.
-    norm, sketch, domain, method, basis, basis_size, horizon, text, crosses, fit_intercept,
-    shuffle, random_state
+    norm, sketch, domain, method, basis, basis_size, horizon, text, crosses, dtype,
+    fit_intercept, shuffle, random_state
         As in `OnlineClassifier`.
 
     Attributes
@@ -61,6 +62,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         horizon: int | None = None,
         text: Any = None,
         crosses: Any = None,
+        dtype: Any = np.float64,
         fit_intercept: bool = True,
         shuffle: bool = True,
         random_state: Any = 0,
@@ -79,6 +81,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
         self.horizon = horizon
         self.text = text
         self.crosses = crosses
+        self.dtype = dtype
         self.fit_intercept = fit_intercept
         self.shuffle = shuffle
         self.random_state = random_state
@@ -142,6 +145,7 @@ class OnlineRegressor(RegressorMixin, OnlineEstimator):  # type: ignore[misc]
             self.basis_size,
             self.power,
             self.intervals,
+            precision_of(self.dtype),
         )
 
     def _targets(self, model: Model, rows: Any, y: NDArray[Any], weights: Any) -> Any:

@@ -3,6 +3,7 @@ River adapter share. It does not import scikit-learn, which takes longer than mo
 
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import Iterable
 from typing import Any
@@ -111,7 +112,9 @@ class Model:
         """
         learn = self._learn_integers if is_large_and_integral(rows) else self.core.learn
         if self.options.class_weight is None:
-            return learn(rows, targets, weights, order, progressive, shuffled)
+            scores = learn(rows, targets, weights, order, progressive, shuffled)
+            self.warn_if_too_coarse()
+            return scores
         with self.lock:
             if weights is not None:  # as the user gave them
                 self.check(rows, targets, weights)
@@ -120,7 +123,20 @@ class Model:
             )
             scores = learn(rows, targets, weights, order, progressive, shuffled)
             self.class_totals = totals
-            return scores
+        self.warn_if_too_coarse()
+        return scores
+
+    def warn_if_too_coarse(self) -> None:
+        if self.options.dtype == "float64" or self.notes.get("warned_of_precision"):
+            return
+        if (precision := self.core.precision) in ("hampered", "redone"):
+            self.notes["warned_of_precision"] = True
+            warnings.warn(
+                "the columns are too nearly collinear for dtype=float32, so the model "
+                f"{'has started again' if precision == 'redone' else 'goes on'} in float64. "
+                "It would be better for learning all the rows with dtype=float64",
+                stacklevel=5,
+            )
 
     def fit(self, rows: Any, targets: Any, weights: Any, seed: int) -> None:
         """Replaces what was learned by the optimum on these rows. The core must converge."""
@@ -276,7 +292,8 @@ def _renew_locks() -> None:
         model.lock = threading.RLock()
 
 
-os.register_at_fork(after_in_child=_renew_locks)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_renew_locks)
 
 
 def log_softmax(scores: Floats) -> Floats:

@@ -38,6 +38,7 @@ class Options(NamedTuple):
     basis_size: int | None = None
     power: float = 1.5
     intervals: bool = False
+    dtype: str = "float64"
 
     @property
     def loss_name(self) -> str:
@@ -92,6 +93,7 @@ class Options(NamedTuple):
             basis_size=self.basis_size or BASIS_SIZES[self.basis],
             targets=targets,
             intervals=bool(self.intervals),
+            single=self.dtype == "float32",
         )
 
 

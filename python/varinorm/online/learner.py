@@ -4,10 +4,10 @@ import operator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from varinorm import _core
-from varinorm._arrays import Array
+from varinorm._arrays import Array, precision_of
 from varinorm.online import domains, norms, parts
 from varinorm.storage import files, format_1, pickles
 
@@ -56,6 +56,7 @@ class Learner(_core.Learner):
         sketch: Keep only this many directions of G, in O(sketch * dim) time and memory.
         bettor: "ons" or "ftrl".
         reduction: "tight" or "paper": how a domain alters the gradient.
+        dtype: `np.float32` keeps the factor of "full" in single precision, while that is accurate.
     """
 
     def __init__(
@@ -70,6 +71,7 @@ class Learner(_core.Learner):
         sketch: int | None = None,
         bettor: str = "ons",
         reduction: str = "tight",
+        dtype: DTypeLike = np.float64,
     ) -> None:
         dim = operator.index(dim)
         wealth = None if wealth is None else float(wealth)
@@ -80,11 +82,21 @@ class Learner(_core.Learner):
         sketch = None if sketch is None else operator.index(sketch)
         if sketch is not None and sketch < 1:
             raise ValueError(f"sketch must be at least 1, or None, got {sketch}")
+        single = precision_of(dtype) == "float32"
         core_norm, core_domain = norms.core_of(norm), domains.core_of(domain)
         if core_domain is not None and not (isinstance(norm, str) or norm.quadratic) and dim > 0:
             core_domain = _core.for_any_norm(core_domain, dim)
         super().__init__(
-            dim, core_norm, core_domain, lipschitz, wealth, start, sketch or 0, bettor, reduction
+            dim,
+            core_norm,
+            core_domain,
+            lipschitz,
+            wealth,
+            start,
+            sketch or 0,
+            bettor,
+            reduction,
+            single,
         )
         self._norm, self._domain = norm, domain
         self._start = None if start is None else np.array(start, dtype=np.float64)
@@ -94,6 +106,7 @@ class Learner(_core.Learner):
             "sketch": sketch,
             "bettor": bettor,
             "reduction": reduction,
+            "dtype": precision_of(dtype),
         }
 
     @property
