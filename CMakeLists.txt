@@ -44,9 +44,12 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/varinorm/*.cpp cpp/bindings/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/probe\\.cpp$")
 
-# With CMAKE_UNITY_BUILD, as under pip, the bindings compile as one unit and pay for pybind11 once.
-file(GLOB bindings cpp/bindings/*.cpp)
-set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
+# With CMAKE_UNITY_BUILD, as under pip, each folder compiles as one unit, and pays once for the
+# templates of Eigen and pybind11. So names in a folder's unnamed namespaces must differ.
+foreach(source IN LISTS sources)
+  string(REGEX MATCH "([^/]+)/[^/]+$" ignored "${source}")
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+endforeach()
 
 # Levels share no object file: mixing their inline functions would crash an older CPU.
 foreach(level IN LISTS levels)

@@ -17,7 +17,7 @@ constexpr Index kFirstRegroup = 32, kSettledRegroup = 1024;
 // The count of a coordinate that is in use, but has not been sighted lately.
 constexpr float kInUse = 0x1p-30f;
 
-constexpr Index kPrefetched = 32;  // entries ahead
+constexpr Index kPlacesAhead = 32;  // entries ahead
 
 // Before they are too large for a float to count.
 constexpr Index kMostRows = 1 << 23;
@@ -68,7 +68,7 @@ void SplitPreconditioner::split(const Batch& batch) {
   for (Index t = 0; t < count; ++t) {
     double *dense = &block_batch_.dense(t, 0), spare;
     for (const Entry& entry : batch.row(t)) {  // with no branch
-      __builtin_prefetch(&places_[std::min(&entry + kPrefetched, last)->coordinate]);
+      __builtin_prefetch(&places_[std::min(&entry + kPlacesAhead, last)->coordinate]);
       Place& place = places_[entry.coordinate];
       *fresh = entry.coordinate;
       fresh += place.sightings++ == 0;

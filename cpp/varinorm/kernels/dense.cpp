@@ -14,12 +14,12 @@ namespace varinorm {
 namespace {
 
 using SmallSolver = Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>;
-constexpr Index kSmall = 24;
+constexpr Index kSmallMatrix = 24;
 
 // Cuppen: a tridiagonal matrix is two smaller ones plus a rank-one update that joins them.
 Eigenpairs tridiagonal_eigh(VectorSpan diagonal, const VectorView& below) {
   const Index n = diagonal.size(), half = n / 2;
-  if (n <= kSmall) {
+  if (n <= kSmallMatrix) {
     SmallSolver solver(n);
     solver.computeFromTridiagonal(diagonal, below);
     if (solver.info() != Eigen::Success) throw std::runtime_error("eigenvalues did not converge");

@@ -11,7 +11,7 @@ namespace varinorm {
 namespace {
 
 constexpr Index kReservoirs = 4;  // in the sample
-constexpr Index kEpochs = 40, kLeastDraws = 40000, kMostDraws = 1500000;
+constexpr Index kFitEpochs = 40, kLeastFitDraws = 40000, kMostFitDraws = 1500000;
 constexpr Index kTrialPasses = 12;  // a rough fit gives as good a share
 
 struct Drawn {
@@ -32,8 +32,8 @@ struct Drawn {
 }  // namespace
 
 Basis BasisModel::basis_for(const TrainingRows& rows, const InterruptCheck& check) const {
-  const Index draws =
-      std::clamp(kEpochs * rows.count(), std::min(kLeastDraws, 256 * rows.count()), kMostDraws);
+  const Index draws = std::clamp(kFitEpochs * rows.count(),
+                                 std::min(kLeastFitDraws, 256 * rows.count()), kMostFitDraws);
   return Basis(options_.basis, options_.basis_size)
       .rebuilt(rows, family(), outputs(), draws, check);
 }

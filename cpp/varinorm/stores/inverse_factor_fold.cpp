@@ -24,7 +24,7 @@ namespace {
 using namespace simd;
 
 constexpr Index kGroupLines = 4;  // of columns at a time: their b stay in L1
-constexpr int kHeight = 4;
+constexpr int kRotatedRows = 4;
 constexpr int kPacks = kLanes == 8 ? 4 : 2;
 
 template <class Scalar>
@@ -56,7 +56,8 @@ Values sums_before(Values x, Lanes lanes) {
   return x;
 }
 
-// Passes all the updates over kHeight rows by Packs packs of W, from the given column of a panel.
+// Passes all the updates over kRotatedRows rows by Packs packs of W, from the given column of a
+// panel.
 template <int Packs, class Scalar>
 EIGEN_ALWAYS_INLINE void rotate_tile(Scalar* rows, std::size_t column, Scalar* carried,
                                      const Scalar* rotations, Index updates,
@@ -66,15 +67,15 @@ EIGEN_ALWAYS_INLINE void rotate_tile(Scalar* rows, std::size_t column, Scalar* c
     const std::size_t lane = column + p * kWidth;
     return rows + lane / kWide * 8 * kWide + kWide * r + lane % kWide;
   };
-  PackOf<Scalar> tile[kHeight][Packs];
-  unroll<kHeight * Packs>(
+  PackOf<Scalar> tile[kRotatedRows][Packs];
+  unroll<kRotatedRows * Packs>(
       [&](int i) { tile[i / Packs][i % Packs] = load(entry(i / Packs, i % Packs)); });
-  unroll<kHeight * Packs>(
+  unroll<kRotatedRows * Packs>(
       [&](int i) { prefetch(upcoming + (entry(i / Packs, i % Packs) - rows)); });
   for (Index i = 0; i < updates; ++i, carried += kGroupLines * kWide, rotations += 2 * kWide) {
     PackOf<Scalar> b[Packs];
     unroll<Packs>([&](int p) { b[p] = load(carried + p * kWidth); });
-    unroll<kHeight>([&](int r) {
+    unroll<kRotatedRows>([&](int r) {
       const auto take = splat<Scalar>(rotations[r]), give = splat<Scalar>(rotations[kWide + r]);
       unroll<Packs>([&](int p) {
         const auto old = tile[r][p];
@@ -84,7 +85,7 @@ EIGEN_ALWAYS_INLINE void rotate_tile(Scalar* rows, std::size_t column, Scalar* c
     });
     unroll<Packs>([&](int p) { store(carried + p * kWidth, b[p]); });
   }
-  unroll<kHeight * Packs>(
+  unroll<kRotatedRows * Packs>(
       [&](int i) { store(entry(i / Packs, i % Packs), tile[i / Packs][i % Packs]); });
 }
 
@@ -167,7 +168,7 @@ void InverseFactor<Scalar>::rotate_columns(Index left, Band band, bool resumes, 
       store(carried + i * kGroup + col,
             resumes ? load(&directions(i, left + col)) : splat<Scalar>(0));
   }
-  for (Index row = std::max(left, band.begin); row < band.end; row += kHeight) {
+  for (Index row = std::max(left, band.begin); row < band.end; row += kRotatedRows) {
     const Index columns = std::min(width, round_up(row + 1, kWide) - left);
     const Scalar* rotations = &rotations_[row / kWide * updates * 2 * kWide + row % kWide];
     const Scalar* upcoming = at(row + 8 < band.end ? row + 8 : row, left);

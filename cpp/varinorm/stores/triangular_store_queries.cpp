@@ -142,7 +142,16 @@ Vector TriangularStoreOf<Scalar>::inverse_diagonal() const {
              gains_.head(pending_);
 }
 
-template class TriangularStoreOf<double>;
-template class TriangularStoreOf<float>;
+#define VARINORM_QUERIES(Store)                                       \
+  template void Store::solve_rows(MatrixSpan);                        \
+  template void Store::leverages(const Rows&, VectorSpan) const;      \
+  template void Store::colour(MatrixSpan);                            \
+  template void Store::multiply(const VectorView&, VectorSpan) const; \
+  template Matrix Store::root(Vector&) const;                         \
+  template double Store::log_determinant() const;                     \
+  template Vector Store::inverse_diagonal() const;
+VARINORM_QUERIES(TriangularStoreOf<double>)
+VARINORM_QUERIES(TriangularStoreOf<float>)
+#undef VARINORM_QUERIES
 
 }  // namespace varinorm
