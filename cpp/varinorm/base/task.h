@@ -10,6 +10,11 @@ namespace varinorm {
 
 using Targets = std::span<const double>;  // of one row
 
+// Several quantiles share the one target.
+inline double target_for(Targets targets, Index output) {
+  return targets[targets.size() > 1 ? output : 0];
+}
+
 struct Task {
   bool classifies() const { return classes > 0; }
   Index numbers() const { return classifies() ? 0 : targets; }

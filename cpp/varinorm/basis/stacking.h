@@ -32,7 +32,7 @@ class Stacking {
     double error = 0;
     for (Index k = 0; k < units_.size(); ++k) {
       const double blend = linear[k] + share_ * (curved[k] - linear[k]);
-      error += remove_unit(k, blend, targets[targets.size() > 1 ? k : 0], memory);
+      error += remove_unit(k, blend, target_for(targets, k), memory);
       if (!(units_[k] > 0)) return 0;
     }
     family_.evaluate(scores_, family_.classifies() ? targets : Targets(targets_), at_);

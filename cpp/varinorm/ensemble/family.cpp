@@ -112,7 +112,7 @@ Family::Family(const std::string& name, const std::vector<double>& parameters, c
 void Family::follow_spreads(const OutputLanes& scores, Index lane, Targets targets) {
   observed_ = std::min(observed_ + 1, kSpreadWindow);
   for (Index k = 0; double& spread : spreads_) {
-    const double residual = scores(lane, k) - targets[targets.size() > 1 ? k : 0];
+    const double residual = scores(lane, k) - target_for(targets, k);
     const double size = std::min(std::abs(residual), std::max(5 * spread, 1.0));
     spread = std::max(spread + (size - spread) / observed_, kLeastSpread);
     ++k;
@@ -165,7 +165,7 @@ void Family::evaluate(const OutputLanes& scores, Targets targets, Derivatives& o
   }
   Lanes squares = Lanes::Zero(), hessian = squares, damping = squares;
   for (Index k = 0; k < outputs; ++k) {
-    const Single at = evaluate_number(scores.col(k), targets[targets.size() > 1 ? k : 0], k);
+    const Single at = evaluate_number(scores.col(k), target_for(targets, k), k);
     out.slopes.col(k) = at.slope;
     squares += at.slope.square();
     hessian += at.hessian;

@@ -28,7 +28,7 @@ void check_options(Index dimension, const LearnerOptions& options) {
   if (options.start.size() > 0) check_vector(options.start, dimension, "start");
 }
 
-void check_pairing(const std::string& name, const Domain* domain, Index sketch) {
+void check_pairing(const std::string& name, const Domain* domain, Index sketch, bool single) {
   if (name == "combined" && domain) {
     throw std::invalid_argument(
         "norm='combined' needs domain=None: it plays a sum of points, which may leave the domain");
@@ -36,12 +36,14 @@ void check_pairing(const std::string& name, const Domain* domain, Index sketch) 
   if (sketch > 0 && name != "full" && name != "adagrad") {
     throw std::invalid_argument("sketch= needs norm='full' or norm='adagrad'");
   }
+  if (single && (name != "full" || domain || sketch > 0))
+    throw std::invalid_argument("dtype=float32 needs norm='full', with no sketch and no domain");
 }
 
 }  // namespace
 
 std::unique_ptr<Norm> make_norm(Index dimension, const std::string& name, const Domain* domain,
-                                Index sketch) {
+                                Index sketch, bool single) {
   if (name == "euclidean") return std::make_unique<DiagonalNorm>(dimension, false);
   if (name == "diagonal") return std::make_unique<DiagonalNorm>(dimension, true);
   if (name != "full" && name != "adagrad") {
@@ -58,7 +60,7 @@ std::unique_ptr<Norm> make_norm(Index dimension, const std::string& name, const 
         std::make_unique<ShiftedSketch>(dimension, sketch, ridge, power));
   }
   if (full && !(domain && domain->uses_spectrum()))
-    return std::make_unique<FullNorm>(dimension, false);
+    return std::make_unique<FullNorm>(dimension, single);
   return std::make_unique<SpectralNorm>(std::make_unique<SpectralStore>(dimension, ridge, power));
 }
 
@@ -67,12 +69,7 @@ std::unique_ptr<CertifiedLearner> make_learner(Index dimension, const NormChoice
                                                const LearnerOptions& options) {
   check_options(dimension, options);
   const auto* name = std::get_if<std::string>(&norm);
-  check_pairing(name ? *name : "", domain, sketch);
-  if (options.single) {
-    if (!name || *name != "full" || domain || sketch > 0)
-      throw std::invalid_argument("dtype=float32 needs norm='full', with no sketch and no domain");
-    return std::make_unique<Learner>(std::make_unique<FullNorm>(dimension, true), nullptr, options);
-  }
+  check_pairing(name ? *name : "", domain, sketch, options.single);
   if (name && *name == "combined") {
     std::vector<std::unique_ptr<Norm>> norms(3);
     norms[2] = make_norm(dimension, "adagrad");  // the largest is the first to be refused
@@ -81,9 +78,10 @@ std::unique_ptr<CertifiedLearner> make_learner(Index dimension, const NormChoice
     return std::make_unique<CombinedLearner>(std::move(norms), options);
   }
   auto own_domain = domain ? domain->for_dimension(dimension) : nullptr;
-  return std::make_unique<Learner>(
-      name ? make_norm(dimension, *name, domain, sketch) : std::get<1>(norm)(dimension),
-      std::move(own_domain), options);
+  return std::make_unique<Learner>(name
+                                       ? make_norm(dimension, *name, domain, sketch, options.single)
+                                       : std::get<1>(norm)(dimension),
+                                   std::move(own_domain), options);
 }
 
 }  // namespace varinorm

@@ -16,7 +16,8 @@ using NormChoice = std::variant<std::string, std::function<std::unique_ptr<Norm>
 
 // In both, `domain` may be null, and `sketch` 0, for none.
 std::unique_ptr<Norm> make_norm(Index dimension, const std::string& name,
-                                const Domain* domain = nullptr, Index sketch = 0);
+                                const Domain* domain = nullptr, Index sketch = 0,
+                                bool single = false);
 
 std::unique_ptr<CertifiedLearner> make_learner(Index dimension, const NormChoice& norm,
                                                const Domain* domain, Index sketch,

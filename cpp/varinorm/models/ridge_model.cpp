@@ -77,10 +77,14 @@ void RidgeModel::add(const LabelledRows& input, std::span<const Index> rows,
 }
 
 void RidgeModel::prepare(const InterruptCheck& check) {
-  if (solved_ && solved_at_ == rows()) return;
+  if (up_to_date()) return;
   sums_.flush();
+  adopt(solve_ridge(sums_, sample_, options_.fit_intercept, check));
+}
+
+void RidgeModel::adopt(RidgeSolution solution) {
+  solution_ = std::move(solution);
   posterior_.reset();
-  solution_ = solve_ridge(sums_, sample_, options_.fit_intercept, check);
   solved_at_ = rows();
   solved_ = true;
 }
@@ -89,10 +93,11 @@ Uncertainty RidgeModel::uncertainty(const Rows& rows, RowKind kind, const Interr
   constexpr Index kRows = 1024;
   check_width(rows, features());
   if (this->rows() == 0) return {Vector::Ones(rows.count()), Vector::Constant(outputs(), INFINITY)};
-  prepare(check);
-  if (!posterior_) {
+  if (!up_to_date() || !posterior_) {
+    sums_.flush();
     RidgePosterior posterior;
-    solve_ridge(sums_, sample_, options_.fit_intercept, check, &posterior);
+    RidgeSolution solution = solve_ridge(sums_, sample_, options_.fit_intercept, check, &posterior);
+    if (!up_to_date()) adopt(std::move(solution));
     posterior_ = std::move(posterior);
   }
   Uncertainty all = posterior_->uncertainty(rows.slice(0, 0), kind);

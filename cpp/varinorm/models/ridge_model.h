@@ -39,6 +39,8 @@ class RidgeModel final : public LinearModel {
                     const InterruptCheck& check);
   void add(const LabelledRows& input, std::span<const Index> rows, const InterruptCheck& check);
   Index next_progressive_solve() const;
+  bool up_to_date() const { return solved_ && solved_at_ == rows(); }
+  void adopt(RidgeSolution solution);
 
   RunningSums sums_;
   ClassSample sample_;

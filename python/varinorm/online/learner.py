@@ -82,7 +82,7 @@ class Learner(_core.Learner):
         sketch = None if sketch is None else operator.index(sketch)
         if sketch is not None and sketch < 1:
             raise ValueError(f"sketch must be at least 1, or None, got {sketch}")
-        single = precision_of(dtype) == "float32"
+        precision = precision_of(dtype)
         core_norm, core_domain = norms.core_of(norm), domains.core_of(domain)
         if core_domain is not None and not (isinstance(norm, str) or norm.quadratic) and dim > 0:
             core_domain = _core.for_any_norm(core_domain, dim)
@@ -96,7 +96,7 @@ class Learner(_core.Learner):
             sketch or 0,
             bettor,
             reduction,
-            single,
+            precision == "float32",
         )
         self._norm, self._domain = norm, domain
         self._start = None if start is None else np.array(start, dtype=np.float64)
@@ -106,7 +106,7 @@ class Learner(_core.Learner):
             "sketch": sketch,
             "bettor": bettor,
             "reduction": reduction,
-            "dtype": precision_of(dtype),
+            "dtype": precision,
         }
 
     @property
