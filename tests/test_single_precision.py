@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
@@ -83,10 +84,15 @@ def test_it_is_saved_in_half_the_bytes_and_goes_on_to_the_bit(tmp_path):
     assert sizes[np.float32] < 0.65 * sizes[np.float64]
 
 
-@pytest.mark.parametrize("gap", [1e-2, 1e-3, 1e-4, 1e-5])
-@pytest.mark.parametrize("first", ["fit", "partial_fit"])
-def test_a_signal_between_near_twins_is_learned_or_reported(gap, first):
-    random = np.random.default_rng(0)
+@pytest.mark.parametrize(
+    ("gap", "first", "seed"),
+    [
+        *product([1e-2, 1e-3, 1e-4, 1e-5], ["fit"], [0]),
+        *product([1e-2, 1e-3, 1e-4, 1e-5, 1e-6], ["partial_fit"], range(4)),
+    ],
+)
+def test_a_signal_between_near_twins_is_learned_or_reported(gap, first, seed):
+    random = np.random.default_rng(seed)
     X, y = random.normal(size=(20_000, 12)), random.normal(size=20_000)
     X[:, 1] = X[:, 0] + gap * y
     y += 0.1 * random.normal(size=len(y))
@@ -96,6 +102,29 @@ def test_a_signal_between_near_twins_is_learned_or_reported(gap, first):
         errors = model.progressive(X[2000:], y[2000:]) - y[2000:]
     assert np.mean(errors[-5000:] ** 2) < 0.0115
     assert all("too nearly collinear" in str(warning.message) for warning in caught)
+
+
+def test_a_hidden_signal_is_reported_on_the_same_row_after_loading():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(3000, 12)), random.normal(size=3000)
+    X[:, 1] = X[:, 0] + 1e-5 * y
+    model, twin = vn.OnlineRegressor(dtype=np.float32), vn.OnlineRegressor(dtype=np.float32)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for start in range(0, 3000, 20):
+            model.partial_fit(X[start : start + 20], y[start : start + 20])
+            twin.partial_fit(X[start : start + 20], y[start : start + 20])
+            twin = pickle.loads(pickle.dumps(twin))
+    assert ["has started again" in str(warning.message) for warning in caught] == [True, True]
+    assert_array_equal(twin.coef_, model.coef_)
+
+
+@pytest.mark.filterwarnings("error")
+def test_drift_beside_exactly_collinear_columns_hides_no_signal():
+    random, rows = np.random.default_rng(0), 100_000
+    seasons = np.eye(5)[np.arange(rows) // 3000 % 5]
+    X = np.c_[np.tile(noisy(rows, 4), 2), seasons, np.eye(3)[random.integers(3, size=rows)]]
+    y = np.cumsum(random.normal(size=rows)) / 30 + X[:, 0] * np.sin(np.arange(rows) / 5000)
+    assert vn.OnlineRegressor(dtype=np.float32).partial_fit(X, y)._model.core.precision == "single"
 
 
 @pytest.mark.filterwarnings("error")

@@ -27,7 +27,9 @@ struct Factors {
 
 struct Likeliest {
   double factor = 1;
-  double forgone = 0;  // of J, that the rows would clearly shed below `resolved`
+  // How the points would move if e went on below `resolved`, and the slope of J / 2 along that.
+  Matrix beyond = {};
+  double slope = 0;
 };
 
 // The power of two e that the rows favour most, or 1 unless they favour it clearly.

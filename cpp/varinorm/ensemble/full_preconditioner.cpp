@@ -36,6 +36,7 @@ Index FullPreconditioner::learn_beside(DiagonalPreconditioner::Rounds* rest, Bat
   if (const Index judged = opened - unjudged; judged > 0)
     set_product(stale_scores_.middleRows(unjudged, judged), rows.bottomRows(judged), snapshot_);
 
+  HiddenSignal* const hidden = hidden_signal();
   Index t = 0;
   for (bool more = true; more; ++t) {
     const double leverage = store_->leverage();
@@ -46,6 +47,7 @@ Index FullPreconditioner::learn_beside(DiagonalPreconditioner::Rounds* rest, Bat
         rest ? rest->play(example, prediction, {&scores_(t, 0), stale, leverage, &steps_(t, 0)})
              : experts.play(&scores_(t, 0), stale, Lanes::Constant(leverage), example, prediction,
                             &steps_(t, 0));
+    if (hidden) hidden->observe(rows.row(t).transpose(), curvature, &steps_(t, 0));
     const auto coupling = store_->coupling();
     for (Index k = 0; k < width; k += kExperts) {
       const double slope = slopes_(t, k / kExperts) = steps_(t, k + kBettor);
@@ -169,6 +171,18 @@ void DensePreconditioner::give_up_single() {
 void DensePreconditioner::reset(double ridge, Index often) {
   if (precision_ == Precision::kHampered) precision_ = Precision::kRedone;
   FullPreconditioner::reset(ridge, often);
+  hidden_ = {};
+}
+
+void DensePreconditioner::rescale(std::span<const UnitChange> changes, const Vector& increments) {
+  FullPreconditioner::rescale(changes, increments);
+  for (const auto [coordinate, ratio] : changes) hidden_.stretch(coordinate, ratio);
+}
+
+void DensePreconditioner::grow(Index dimension, Index outputs, double ridge) {
+  FullPreconditioner::grow(dimension, outputs, ridge);
+  hidden_.grow(dimension);
+  outputs_ = outputs;
 }
 
 void DensePreconditioner::transfer(const Archive& archive, std::span<const Index> used) {
@@ -179,6 +193,7 @@ void DensePreconditioner::transfer(const Archive& archive, std::span<const Index
     precision_ = static_cast<Precision>(number);
     if (const bool single = precision_ == Precision::kSingle; single != factor().single())
       store_ = DenseStore::make(dimension(), 1, single);
+    hidden_.transfer(archive.section("hidden"), dimension(), outputs_);
   }
   FullPreconditioner::transfer(archive, used);
 }

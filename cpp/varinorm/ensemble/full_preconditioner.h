@@ -62,8 +62,11 @@ class DensePreconditioner final : public FullPreconditioner {
   void assign(const Curvature& whole) override;
   double least_ridge_share() const override { return 0x1p-33; }  // M is rounded at about 1e-13
   double least_resolved_share() const override;
+  HiddenSignal* hidden_signal() override { return least_resolved_share() > 0 ? &hidden_ : nullptr; }
   void give_up_single() override;
+  void rescale(std::span<const UnitChange> changes, const Vector& increments) override;
   void reset(double ridge, Index often) override;
+  void grow(Index dimension, Index outputs, double ridge) override;
   void transfer(const Archive& archive, std::span<const Index> used) override;
 
  private:
@@ -72,6 +75,8 @@ class DensePreconditioner final : public FullPreconditioner {
   void widen();
 
   Precision precision_;
+  HiddenSignal hidden_;
+  Index outputs_ = 1;
 };
 
 // A full sketch raises M between two rows. The leader must then be solved afresh, so theta is kept.

@@ -6,6 +6,7 @@
 
 #include "varinorm/ensemble/curvature.h"
 #include "varinorm/ensemble/experts.h"
+#include "varinorm/ensemble/hidden_signal.h"
 #include "varinorm/norms/metric.h"
 
 namespace varinorm {
@@ -31,9 +32,10 @@ class Preconditioner : public Metric {
   virtual bool sparse() const { return false; }
   // The share of the first ridge below which solves lose their digits, or 1 if it cannot change.
   virtual double least_ridge_share() const { return 1; }
-  // The same for a matrix that holds the rounding of single precision, and what it does on hearing
-  // that this costs much.
+  // The same for a matrix that holds the rounding of single precision, what that may be hiding, and
+  // what the matrix does on hearing that it is much.
   virtual double least_resolved_share() const { return 0; }
+  virtual HiddenSignal* hidden_signal() { return nullptr; }
   virtual void give_up_single() {}
   // Coordinates that are not in use have learned nothing.
   virtual bool in_use(Index /*coordinate*/) const { return true; }

@@ -1,6 +1,7 @@
 #include "varinorm/ensemble/ridge_prior.h"
 
 #include <bit>
+#include <utility>
 
 #include "varinorm/base/saved_lists.h"
 #include "varinorm/ensemble/evidence.h"
@@ -111,6 +112,15 @@ bool RidgePrior::review_block(Preconditioner& matrix, Experts& experts, MatrixSp
   const Index dimension = points.rows();
   const Vector seen = (points.array() != 0).rowwise().any().cast<double>();
   if (static_cast<double>(experts.rounds()) <= seen.sum()) return false;
+  if (HiddenSignal* hidden = matrix.hidden_signal()) {
+    // A loss that is next to nothing beside the targets' is not worth double precision.
+    const double share = std::exchange(*hidden, {}).share(matrix, experts.rounds());
+    if (share > kMostForgone && share * experts.residual_squares >
+                                    kNegligibleLoss * static_cast<double>(experts.rounds())) {
+      matrix.give_up_single();
+      experts.must_start_again = share > 0.25;
+    }
+  }
   bool changed = false;
   for (int i = 0; i < (uses(Heuristic::repeated_review) ? kMostChanges : 1); ++i) {
     if (!scale_part(all(dimension).cwiseProduct(seen), matrix, experts, points)) break;
@@ -140,14 +150,11 @@ bool RidgePrior::scale_part(const Vector& part, Preconditioner& matrix, Experts&
   if (uses(Heuristic::autocorrelation))
     fit.share = std::min(std::max(experts.effective_share(), kLeastEffectiveRows / rounds), 1.0);
   const double resolved = first_ * matrix.least_resolved_share();
-  const auto [factor, forgone] =
+  const auto [factor, beyond, slope] =
       likeliest_factor(matrix, part, minimum, fit,
                        {least / highest, first_ / highest, most / highest, resolved / highest});
-  // A loss that is next to nothing beside the targets' is not worth double precision.
-  if (forgone > std::max(kMostForgone * fit.squares, kNegligibleLoss * rounds)) {
-    matrix.give_up_single();
-    experts.must_start_again = forgone > fit.squares / 4;
-  }
+  if (HiddenSignal* hidden = matrix.hidden_signal(); hidden && slope != 0 && fit.squares > 0)
+    *hidden = {beyond, slope * slope / (rounds * fit.squares)};
   if (factor == 1) return false;
 
   const Vector ridges = all(points.rows());
