@@ -21,9 +21,7 @@ using MatrixView = Eigen::Ref<const Matrix>;
 using MatrixSpan = Eigen::Ref<Matrix>;
 
 // A downdate keeps at least this share of a matrix, so that rounding cannot make it indefinite.
-template <class Scalar>
-constexpr Scalar kLeastRemainderOf = 256 * Eigen::NumTraits<Scalar>::epsilon();
-constexpr double kLeastRemainder = kLeastRemainderOf<double>;
+constexpr double kLeastRemainder = 0x1p-44;
 
 constexpr Index ceil_div(Index n, Index step) { return (n + step - 1) / step; }
 constexpr Index round_up(Index n, Index step) { return ceil_div(n, step) * step; }

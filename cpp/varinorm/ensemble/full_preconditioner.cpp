@@ -160,7 +160,7 @@ Index DensePreconditioner::open(const MatrixView& rows) {
 }
 
 double DensePreconditioner::least_resolved_share() const {
-  return precision_ == Precision::kDouble || precision_ == Precision::kRedone ? 0 : 0x1p-12;
+  return precision_ == Precision::kDouble || precision_ == Precision::kRedone ? 0 : 0x1p-16;
 }
 
 void DensePreconditioner::give_up_single() {

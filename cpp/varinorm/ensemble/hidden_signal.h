@@ -19,6 +19,9 @@ class HiddenSignal {
   void observe(const VectorView& row, double curvature, const double* steps);
   // Of the loss, now that M has `rounds` rows.
   double share(const Metric& matrix, Index rounds) const;
+  // Whether v explains over a quarter of the new rows' residuals. For Gaussians with correlation
+  // r, this squared score is r^2 / (1 + r^2) a row.
+  bool dominates() const { return agreement_ * agreement_ > 0.2 * rows_ * agreement_squares_; }
 
   void stretch(Index coordinate, double ratio);
   void grow(Index dimension);

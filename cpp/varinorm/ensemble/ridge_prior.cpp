@@ -114,11 +114,12 @@ bool RidgePrior::review_block(Preconditioner& matrix, Experts& experts, MatrixSp
   if (static_cast<double>(experts.rounds()) <= seen.sum()) return false;
   if (HiddenSignal* hidden = matrix.hidden_signal()) {
     // A loss that is next to nothing beside the targets' is not worth double precision.
-    const double share = std::exchange(*hidden, {}).share(matrix, experts.rounds());
+    const HiddenSignal signal = std::exchange(*hidden, {});
+    const double share = signal.share(matrix, experts.rounds());
     if (share > kMostForgone && share * experts.residual_squares >
                                     kNegligibleLoss * static_cast<double>(experts.rounds())) {
       matrix.give_up_single();
-      experts.must_start_again = share > 0.25;
+      experts.must_start_again = signal.dominates();
     }
   }
   bool changed = false;

@@ -125,7 +125,7 @@ void InverseFactor<Scalar>::compute_rotations(Span f, const VectorView& weights,
     for (Index i = 0; i < updates; ++i) {
       alignas(64) Scalar take[kChunk], give[kChunk];
       const auto weight = splat<Scalar>(static_cast<Scalar>(weights[i]));
-      const auto least = splat<Scalar>(kLeastRemainderOf<Scalar>);
+      const auto least = splat<Scalar>(kSingle ? 0x1p-19 : kLeastRemainder);
       auto alpha = splat<Scalar>(alphas[i]);
       for (Index j = 0; j < rows; j += kWidth) {
         const auto entries = gather(&f(top + j, i), f.outerStride(), kEachLane<Scalar>);
