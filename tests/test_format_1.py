@@ -8,6 +8,7 @@ from model_streams import losses
 from saved_models import FOLDER, KINDS, ROWS, TARGETS, WORDS
 from saved_pickles import FROM_FILES
 from test_pickles_0_1 import assert_reads_as_it_did
+from varinorm.storage import format_1
 
 ESTIMATORS = [name for name in KINDS if name.startswith(("regressor", "classifier"))]
 
@@ -46,3 +47,10 @@ def test_a_kept_estimator_goes_on_learning_as_well(name):
     assert loss(KINDS[name].carry_on(opened(name))) < 1.05 * loss(
         np.loadtxt(FOLDER / f"{name}.txt")
     )
+
+
+def test_the_fields_of_a_users_norm_are_left_alone():
+    fields = {"offset_sum": np.ones((1, 2)), "norm.matrix.offset_sum": np.ones((1, 3))}
+    migrated = format_1.migrate_learners(fields)
+    assert [name for name in migrated if "matrix" in name] == ["norm.matrix.offset_sum"]
+    assert "offset_sum" not in migrated

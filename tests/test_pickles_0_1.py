@@ -11,7 +11,11 @@ from saved_pickles import ESTIMATORS, FOLDER, KINDS, estimator
 
 
 def assert_reads_as_it_did(name, model):
-    expected, read = json.loads((FOLDER / f"{name}.json").read_text()), KINDS[name][1](model)
+    assert_same_reading(KINDS[name][1](model), FOLDER / f"{name}.json")
+
+
+def assert_same_reading(read, path):
+    expected = json.loads(path.read_text())
     for key in expected.keys() & {"scores", "coef", "intercept"}:
         np.testing.assert_allclose(read.pop(key), expected.pop(key), rtol=1e-8, atol=1e-9)
     assert read == expected

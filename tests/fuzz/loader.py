@@ -6,25 +6,27 @@ or hang.
 """
 
 import faulthandler
+import json
 import sys
 import tempfile
 import time
 import warnings
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-from sklearn.base import clone
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+import saved_format_2
+import saved_models
 import varinorm as vn
-from saved_models import FOLDER, KINDS, ROWS, SAVED_AT, TARGETS, WORDS
-from varinorm.storage import files
+from varinorm.storage import files, format_1
 
 NUMBERS = [0, 1, -1, 2, 7, 8, 23, 24, 47, 0.5, 1e-320, 1e9, 2.0**53, 1e308, -1e308, np.inf, np.nan]
 VALUES = [0, 1, -1, 3, 10**18, 0.5, None, True, "", "full", [], {}, [0]]
-NEWER = ["ridge", "ridge classes", "split table", "split table classes"]
-NEWER += ["additive", "nonlinear", "nonlinear classes"]
+KEPT = [(saved_models.FOLDER / f"{n}.npz", kind) for n, kind in saved_models.KINDS.items()]
+KEPT += [(saved_format_2.FOLDER / f"{n}.npz", kind) for n, kind in saved_format_2.FILES.items()]
 
 
 def mutate_array(array, random):
@@ -46,39 +48,28 @@ def mutate_json(value, random):
     return value
 
 
-def newer_model(name):
-    """Of a kind that format 1 lacks, with rows to go on with."""
-    X = np.random.default_rng(0).integers(400, size=(300, 3))
-    options = {"method": "ridge"} if "ridge" in name else {"text": [0, 1], "crosses": "all"}
-    if name.startswith(("additive", "nonlinear")):
-        options = {"basis": name.split()[0], "basis_size": 16}
-    make = vn.OnlineClassifier if "classes" in name else vn.OnlineRegressor
-    return make(**options).partial_fit(X[:200], X[:200, 2] % 3), X[200:], X[200:, 2] % 3
-
-
-def attempt(name, path, random):
-    source = FOLDER / f"{name}.npz"
-    if name in NEWER:
-        model, X, y = newer_model(name)
-        model.save(source := path)
-    elif name.startswith(("regressor", "classifier")) and random.random() < 0.6:
-        # The kept ones have no snapshot and no lagging model.
-        model = clone(vn.load(source)).set_params(horizon=[None, 9][random.integers(2)])
-        y = TARGETS if "regressor" in name else WORDS if "words" in name else TARGETS > 0
-        model.partial_fit(ROWS[:SAVED_AT], y[:SAVED_AT]).save(source := path)
-    kind, header, arrays = files.read(source)
+def attempt(path, random):
+    source, kept = KEPT[random.integers(len(KEPT))]
+    with np.load(source) as archive:
+        version = json.loads(archive["header"].tobytes())["varinorm"]
+    # Unmigrated, so that the migration too reads the changed fields.
+    with mock.patch.multiple(
+        format_1, migrate=lambda *both: both, migrate_learners=lambda fields: fields
+    ):
+        kind, header, arrays = files.read(source)
     if random.random() < 0.15:
         header = mutate_json(header, random)
     else:
         for field in random.choice(list(arrays), size=random.integers(1, 3)):
             arrays[field] = mutate_array(arrays[field], random)
-    files.write(path, kind, header, arrays)
+    with mock.patch.object(files, "FORMAT", version):
+        files.write(path, kind, header, arrays)
     try:
-        model = vn.load(path, **({} if name in NEWER else KINDS[name].handed_back))
+        model = vn.load(path, **kept.handed_back)
     except ValueError, MemoryError:
         return "refused"
     try:
-        model.partial_fit(X, y).predict(X) if name in NEWER else KINDS[name].carry_on(model)
+        kept.carry_on(model)
     except Exception:
         return "failed in use"
     return "worked"
@@ -92,7 +83,7 @@ def main(seconds, seed=0):
     while time.monotonic() < deadline:
         random = np.random.default_rng([seed, outcomes.total()])
         faulthandler.dump_traceback_later(30, exit=True)
-        outcomes[attempt(random.choice([*KINDS, *NEWER * 3]), path, random)] += 1
+        outcomes[attempt(path, random)] += 1
     faulthandler.cancel_dump_traceback_later()
     print(dict(outcomes))
 

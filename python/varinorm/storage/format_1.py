@@ -57,7 +57,9 @@ def migrate(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arr
 def migrate_learners(old: Arrays) -> Arrays:
     """Every learner in these fields goes on with one scale. Its estimate starts as its average."""
     new: dict[str, Any] = {}
-    for name in [name for name in old if name.endswith("offset_sum")]:
+    # The fields of a user's norm, under "matrix", may have any name.
+    sums = [name for name in old if name.endswith("offset_sum") and "matrix." not in name]
+    for name in sums:
         prefix, zeros = name.removesuffix("offset_sum"), np.zeros_like(old[name])
         counts = ["calm_rounds", "moved", "began", "means.closed", "means.first"]
         fields: dict[str, Any] = dict.fromkeys(
@@ -66,7 +68,7 @@ def migrate_learners(old: Arrays) -> Arrays:
         fields |= {"shares_scale": 1, "stake_share": 1}
         fields |= {"means.open_sum": old[name], "means.closed_sum": zeros, "means.recent": zeros}
         new |= {prefix + key: np.array(value, np.float64, ndmin=2) for key, value in fields.items()}
-    return {name: array for name, array in old.items() if not name.endswith("offset_sum")} | new
+    return {name: array for name, array in old.items() if name not in sums} | new
 
 
 def migrate_state(old: Arrays, options: dict[str, Any], features: int, classes: int) -> Arrays:
