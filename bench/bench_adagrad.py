@@ -10,7 +10,7 @@ import varinorm as vn
 from workloads import running, stepping, unit_rows
 
 
-@pytest.mark.parametrize("dim", [16, 100, 256, 1024, 2048])
+@pytest.mark.parametrize("dim", [16, 100, 256, 1060, 2048])
 def test_adagrad(dim, race, report):
     rows = unit_rows(max(2 * dim, 200_000 // dim), dim)
     peer = peers.EighEveryRound(dim)
@@ -46,7 +46,7 @@ def test_adagrad(dim, race, report):
     )
 
 
-@pytest.mark.parametrize("dim", [16, 64, 100, 256, 1024, 2048])
+@pytest.mark.parametrize("dim", [16, 64, 100, 256, 1060, 2048])
 def test_eigh_update(dim, race, report):
     rows = unit_rows(2 * dim + 1, dim)
     g, matrix = rows[0], np.eye(dim) + rows[1:].T @ rows[1:]

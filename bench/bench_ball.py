@@ -8,7 +8,7 @@ import varinorm as vn
 from workloads import stepping, unit_rows
 
 
-@pytest.mark.parametrize("dim", [16, 64, 256, 1024])
+@pytest.mark.parametrize("dim", [16, 64, 256, 1060])
 @pytest.mark.parametrize(("norm", "ridge", "power"), [("full", 2, 1), ("adagrad", 1, 0.5)])
 def test_ball(norm, ridge, power, dim, race, report):
     rows, start = unit_rows(max(dim, 500), dim), np.full(dim, 30 / np.sqrt(dim))

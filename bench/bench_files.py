@@ -162,14 +162,19 @@ def python(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("rows", [10_000, ROWS])
-def test_whole_process(race, report, tmp_path, rows):
+@pytest.mark.parametrize("rows", [10_000, ROWS, 10 * ROWS])
+@pytest.mark.parametrize("suffix", ["libsvm", "csv"])
+def test_whole_process(race, report, tmp_path, suffix, rows):
     compileall.compile_dir(vn.__path__[0], quiet=1)  # as installing does
-    X, y = dense_rows(rows, 16)
+    X, y = dense_rows(min(rows, ROWS), 16)
     write_lines(tmp_path / "rows.libsvm", y, " ", range(1, 17), X.T)
     write_lines(tmp_path / "rows.vw", y, " | ", range(1, 17), X.T)
+    np.savetxt(tmp_path / "rows.csv", np.c_[X, y], "%g", ",")
+    path = tmp_path / f"rows.{suffix}"
+    for text in path, tmp_path / "rows.vw":
+        text.write_bytes(text.read_bytes() * (rows // len(y)))
     vw = "import sys, vowpalwabbit; vowpalwabbit.Workspace(sys.argv[1]).finish()"
-    command = "-m", "varinorm", "fit", tmp_path / "rows.libsvm", "--model", tmp_path / "model"
+    command = "-m", "varinorm", "fit", path, "--model", tmp_path / "model"
     ours, peers = race(
         recording({}, "ours", 1, python, *command, "--passes=1"),
         {
@@ -179,8 +184,8 @@ def test_whole_process(race, report, tmp_path, rows):
         },
         rounds=3,
     )
-    row = {"rows": rows, "seconds": ours, "VW": peers["vw"], "times faster": peers["vw"] / ours}
-    report("whole process", row)
+    row = {"format": suffix, "rows": rows, "seconds": ours, "VW": peers["vw"]}
+    report("whole process", {**row, "times faster": peers["vw"] / ours})
 
 
 # ru_maxrss would include the peak of the process that started this one.

@@ -17,9 +17,9 @@ def rounds_for(dim, flops):
     return 48 * int(np.clip(flops / (3 * dim * dim) / 48, 2, 400))
 
 
-def warmed(dim):
+def warmed(dim, dtype=np.float64):
     """A learner past its first rows, which cost less."""
-    learner = vn.Learner(dim, lipschitz=1)
+    learner = vn.Learner(dim, lipschitz=1, dtype=dtype)
     learner.run(unit_rows(96, dim))
     return learner
 
@@ -29,7 +29,7 @@ def limit():
     return dgemm_rate()
 
 
-@pytest.mark.parametrize("dim", [16, 37, 64, 128, 256, 500, 1024, 2048, 3001, 4096])
+@pytest.mark.parametrize("dim", [16, 37, 64, 128, 300, 500, 1100, 2048, 3001, 4096])
 def test_full(dim, race, report, limit):
     rows, block = unit_rows(rounds_for(dim, 3e9), dim), unit_rows(rounds_for(dim, 2e10), dim)
     step, others = race(

@@ -64,15 +64,18 @@ class ShermanMorrison(Peer):
 class SymmetricBlas(Peer):
     """The same on one triangle, through dsymv and dsyr. All its BLAS calls stay in SciPy's pool."""
 
-    def __init__(self, dim):
+    def __init__(self, dim, dtype=np.float64):
         super().__init__(dim)
-        self.inverse = np.asfortranarray(np.eye(dim) / 2)
+        self.theta, self.leader = np.zeros((2, dim), dtype)
+        self.inverse = np.eye(dim, dtype=dtype, order="F") / 2
+        self.routines = blas.get_blas_funcs(("symv", "dot", "axpy", "syr"), dtype=dtype)
 
     def learn(self, g):
-        direction = blas.dsymv(1.0, self.inverse, g)
-        dual = blas.ddot(g, direction)
-        blas.daxpy(direction, self.leader, a=(1 - blas.ddot(g, self.leader)) / (1 + dual))
-        blas.dsyr(-1 / (1 + dual), direction, a=self.inverse, overwrite_a=True)
+        symv, dot, axpy, syr = self.routines
+        direction = symv(1.0, self.inverse, g)
+        dual = dot(g, direction)
+        axpy(direction, self.leader, a=(1 - dot(g, self.leader)) / (1 + dual))
+        syr(-1 / (1 + dual), direction, a=self.inverse, overwrite_a=True)
         return dual
 
 
