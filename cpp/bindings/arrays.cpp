@@ -203,13 +203,15 @@ py::dict fields_to_dict(Archive::Fields fields) {
   return arrays;
 }
 
-Archive::Fields fields_from_dict(const py::dict& arrays) {
-  Archive::Fields fields;
+SavedFields::SavedFields(const py::dict& arrays) {
+  Archive::Views views;
   for (const auto& [key, values] : arrays) {
     const auto name = key.cast<std::string>();
-    fields[name] = to_matrix(values, message("the saved field '", name, "'").c_str());
+    const Array& array =
+        held_.emplace_back(real_doubles(values, ("the saved field '" + name + "'").c_str(), 2));
+    views.try_emplace(name, array.data(), array.shape(0), array.shape(1));
   }
-  return fields;
+  archive_ = Archive::loading_from(std::move(views));
 }
 
 }  // namespace varinorm::bindings

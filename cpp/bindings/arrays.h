@@ -65,6 +65,16 @@ Array output_array(py::handle source, const char* name, Index rows, Index column
 
 // Saved state as a dict of 2-D float64 arrays.
 py::dict fields_to_dict(Archive::Fields fields);
-Archive::Fields fields_from_dict(const py::dict& arrays);
+
+// Such a dict, read in place. Construct and destroy it with the GIL held.
+class SavedFields {
+ public:
+  explicit SavedFields(const py::dict& arrays);
+  const Archive& archive() const { return *archive_; }
+
+ private:
+  std::vector<Array> held_;
+  std::optional<Archive> archive_;
+};
 
 }  // namespace varinorm::bindings

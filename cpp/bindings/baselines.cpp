@@ -71,8 +71,7 @@ void register_coin_bettor(py::module_& module) {
              return fields_to_dict(std::move(fields));
            })
       .def("_import", [](CoinBettor& self, const py::dict& arrays) {
-        Archive::Fields fields = fields_from_dict(arrays);
-        self.transfer(Archive::loading_from(fields));
+        self.transfer(SavedFields(arrays).archive());
       });
 }
 

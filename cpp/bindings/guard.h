@@ -51,8 +51,8 @@ class Guard {
 
   template <class Object>
   void import_state(Object& object, const py::dict& arrays) {
-    Archive::Fields fields = fields_from_dict(arrays);
-    run([&] { object.transfer(Archive::loading_from(fields)); });
+    const SavedFields fields(arrays);
+    run([&] { object.transfer(fields.archive()); });
   }
 
  private:

@@ -9,13 +9,11 @@ namespace varinorm::bindings {
 namespace {
 
 std::unique_ptr<Pass> requested_pass(const py::dict& request) {
-  Archive::Fields fields = fields_from_dict(request);
-  return ExpandingPass::requested(Archive::loading_from(fields));
+  return ExpandingPass::requested(SavedFields(request).archive());
 }
 
 void add_saved_sums(Pass& pass, const py::dict& sums) {
-  Archive::Fields fields = fields_from_dict(sums);
-  pass.add_sums(Archive::loading_from(fields));
+  pass.add_sums(SavedFields(sums).archive());
 }
 
 py::dict saved_sums(Pass& pass) {

@@ -7,27 +7,38 @@
 
 namespace varinorm {
 
+Archive Archive::loading_from(Views views) {
+  return {nullptr, std::make_shared<const Views>(std::move(views)), ""};
+}
+
+Archive Archive::loading_from(const Fields& fields) {
+  Views views;
+  for (const auto& [name, values] : fields)
+    views.try_emplace(name, values.data(), values.rows(), values.cols());
+  return loading_from(std::move(views));
+}
+
 void Archive::require(bool holds, const std::string& name) const {
-  if (holds || !loading_) return;
+  if (holds || !loading()) return;
   throw std::invalid_argument(
       message("the saved field '", prefix_, name, "' is missing or invalid"));
 }
 
 MatrixSpan Archive::slot(const std::string& name, Index rows, Index columns) const {
-  if (!loading_) {
+  if (!loading()) {
     Matrix& made = (*fields_)[prefix_ + name] = Matrix(rows, columns);
     prefer_huge_pages(made.data(), made.size() * sizeof(double));
     return made;
   }
-  const auto found = fields_->find(prefix_ + name);
-  require(found != fields_->end(), name);
+  const auto found = views_->find(prefix_ + name);
+  require(found != views_->end(), name);
   require(found->second.rows() == rows && found->second.cols() == columns, name);
-  return found->second;
+  return Eigen::Map<Matrix>(const_cast<double*>(found->second.data()), rows, columns);
 }
 
 void Archive::block(const std::string& name, MatrixSpan values) const {
   MatrixSpan saved = slot(name, values.rows(), values.cols());
-  loading_ ? values = saved : saved = values;
+  loading() ? values = saved : saved = values;
 }
 
 void Archive::field(const std::string& name, VectorSpan values) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 
 #include "varinorm/base/types.h"
@@ -13,13 +14,15 @@ class Archive {
  public:
   using Fields = std::map<std::string, Matrix>;
 
-  static Archive saving_to(Fields& fields) { return {fields, "", false}; }
-  static Archive loading_from(Fields& fields) { return {fields, "", true}; }
+  using Views = std::map<std::string, Eigen::Map<const Matrix>>;
 
-  bool loading() const { return loading_; }
-  Archive section(const std::string& name) const {
-    return {*fields_, prefix_ + name + ".", loading_};
-  }
+  static Archive saving_to(Fields& fields) { return {&fields, nullptr, ""}; }
+  // Both read the numbers in place.
+  static Archive loading_from(Views views);
+  static Archive loading_from(const Fields& fields);
+
+  bool loading() const { return views_ != nullptr; }
+  Archive section(const std::string& name) const { return {fields_, views_, prefix_ + name + "."}; }
 
   void field(const std::string& name, double& value) const;
   void field(const std::string& name, bool& value) const;
@@ -27,19 +30,19 @@ class Archive {
   void field(const std::string& name, Index& value, Index most = Index{1} << 53) const;
   void field(const std::string& name, VectorSpan values) const;
   void block(const std::string& name, MatrixSpan values) const;
-  // The field itself, to be filled when saving and read when loading.
+  // The field itself, to be filled when saving and only read when loading.
   MatrixSpan slot(const std::string& name, Index rows, Index columns) const;
 
   // Throws the error for a loaded field that breaks an invariant.
   void require(bool holds, const std::string& name) const;
 
  private:
-  Archive(Fields& fields, std::string prefix, bool loading)
-      : fields_(&fields), prefix_(std::move(prefix)), loading_(loading) {}
+  Archive(Fields* fields, std::shared_ptr<const Views> views, std::string prefix)
+      : fields_(fields), views_(std::move(views)), prefix_(std::move(prefix)) {}
 
   Fields* fields_;
+  std::shared_ptr<const Views> views_;
   std::string prefix_;
-  bool loading_;
 };
 
 }  // namespace varinorm

@@ -46,4 +46,18 @@ auto sum_over_stretches(Index length, const Task& task, bool heavy = false) {
   return std::accumulate(sums.begin() + 1, sums.begin() + count, sums[0]);
 }
 
+// The same for task(piece), where piece(vector) is its stretch. The task need return nothing.
+template <class Task>
+auto for_stretches(Index length, const Task& task) {
+  return sum_over_stretches(length, [&](Index first, Index size) {
+    const auto piece = [=](auto& vector) { return vector.segment(first, size); };
+    if constexpr (std::is_void_v<decltype(task(piece))>) {
+      task(piece);
+      return 0;
+    } else {
+      return task(piece);
+    }
+  });
+}
+
 }  // namespace varinorm

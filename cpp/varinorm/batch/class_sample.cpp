@@ -60,7 +60,7 @@ void ClassSample::transfer(const Archive& archive) {
     for (Kept& one : kept) {
       auto row = saved.row(t++);
       if (archive.loading()) one = {row[0], row[1], row[2], row.tail(features_)};
-      row << one.hash, one.weight, one.copies, one.row.transpose();
+      if (!archive.loading()) row << one.hash, one.weight, one.copies, one.row.transpose();
     }
   }
 }

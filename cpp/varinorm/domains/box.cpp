@@ -1,5 +1,6 @@
 #include "varinorm/domains/box.h"
 
+#include "varinorm/base/pool.h"
 #include "varinorm/domains/support.h"
 
 namespace varinorm {
@@ -27,12 +28,8 @@ std::unique_ptr<Domain> Box::for_dimension(Index dimension) const {
   return std::make_unique<Box>(shape().lower, shape().upper);
 }
 
-Vector Box::clipped(const VectorView& v) const {
-  return v.cwiseMax(shape().lower).cwiseMin(shape().upper);
-}
-
 bool Box::contains(const VectorView& u) const {
-  const Vector inside = clipped(u);
+  const Vector inside = project_diagonal(u, Vector::Zero(u.size())).point;
   return (u - inside).lpNorm<Eigen::Infinity>() <=
          kComparatorSlack * inside.lpNorm<Eigen::Infinity>();
 }
@@ -42,8 +39,11 @@ bool Box::accepts(const VectorView& v) const {
 }
 
 Projection Box::project_diagonal(const VectorView& v, Vector weights) const {
-  Projection result{clipped(v), std::move(weights)};
-  result.normal.array() *= (v - result.point).array();
+  Projection result{Vector(v.size()), std::move(weights)};
+  for_stretches(v.size(), [&](auto piece) {
+    piece(result.point) = piece(v).cwiseMax(piece(shape().lower)).cwiseMin(piece(shape().upper));
+    piece(result.normal).array() *= (piece(v) - piece(result.point)).array();
+  });
   return result;
 }
 

@@ -16,7 +16,6 @@ class Box final : public CoordinateSet {
  private:
   bool accepts(const VectorView& v) const override;
   Projection project_diagonal(const VectorView& v, Vector weights) const override;
-  Vector clipped(const VectorView& v) const;
 
   bool any_dimension_;
 };

@@ -231,7 +231,7 @@ void DiagonalPreconditioner::transfer(const Archive& archive, std::span<const In
   if (archive.loading()) copies_ = saved;
   for (Index j = 0; const Index i : copied) {
     if (archive.loading()) coordinates_[i].copy = next_copy_++;
-    saved.row(j++) = copies_.row(coordinates_[i].copy - first_copy_);
+    if (!archive.loading()) saved.row(j++) = copies_.row(coordinates_[i].copy - first_copy_);
   }
 }
 

@@ -51,7 +51,8 @@ double Learner::longest_gradient() const {
 
 const Projection& Learner::projection() {
   if (!projected_) {
-    free_point_ = start_ + multiplier() * leader();
+    free_point_.resize(dimension());
+    unconstrained_point(free_point_);
     projection_ = domain_->project(free_point_, *norm_);
     projected_ = true;
   }
@@ -59,20 +60,20 @@ const Projection& Learner::projection() {
 }
 
 void Learner::point(VectorSpan out) {
-  if (domain_) {
-    out = projection().point;
-    return;
-  }
+  if (!domain_) return unconstrained_point(out);
+  const Vector& played = projection().point;
+  for_stretches(dimension(), [&](auto piece) { piece(out) = piece(played); });
+}
+
+void Learner::unconstrained_point(VectorSpan out) {
   const double scale = multiplier();
   const Vector& direction = leader();
-  sum_over_stretches(dimension(), [&](Index first, Index size) {
-    const auto offset = scale * direction.segment(first, size);
+  for_stretches(dimension(), [&](auto piece) {
     if (has_start_) {
-      out.segment(first, size) = start_.segment(first, size) + offset;
+      piece(out) = piece(start_) + scale * piece(direction);
     } else {
-      out.segment(first, size) = offset.array() + 0.0;  // adding 0 turns -0 into 0
+      piece(out) = scale * piece(direction).array() + 0.0;  // adding 0 turns -0 into 0
     }
-    return 0;
   });
 }
 
@@ -154,14 +155,17 @@ Index Learner::play_constrained(Outlook outlook, const Rows& gradients, double u
   norm_->commit(Eigen::Matrix<double, 1, 1>(0.0), nullptr);
   if (!correction.isZero(0)) {
     norm_->shift(correction);
-    corrections_ += correction;
+    for_stretches(dimension(), [&](auto piece) { piece(corrections_) += piece(correction); });
   }
   stake_.settle(outlook);
 
   const Vector& played = projection_.point;
   drop_watch_.add(*loss / unit);
   *loss = gradients.dot(0, played);
-  book_loss(gradient_.dot(played - start_), unit);
+  book_loss(for_stretches(
+                dimension(),
+                [&](auto piece) { return piece(gradient_).dot(piece(played) - piece(start_)); }),
+            unit);
   means_.add(played - start_);
   if (point) Eigen::Map<Vector>(point, dimension()) = played;
   projected_ = false;

@@ -49,6 +49,7 @@ class Learner final : public CertifiedLearner {
                          double* point);
 
   const Projection& projection();
+  void unconstrained_point(VectorSpan out);
   void book_loss(double loss, double unit);
   void adopt_first_scale(const Rows& gradients, double length);
   Index rows_to_offer(const Rows& gradients, const double* lengths) const;

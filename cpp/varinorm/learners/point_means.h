@@ -7,6 +7,7 @@
 
 #include "varinorm/base/archive.h"
 #include "varinorm/base/memory.h"
+#include "varinorm/base/pool.h"
 
 namespace varinorm {
 
@@ -17,7 +18,9 @@ class PointMeans {
         closed_sum_(large_zeros(dimension)),
         recent_(large_zeros(dimension)) {}
 
-  void add(const VectorView& offsets) { open_sum_ += offsets; }
+  void add(const auto& offsets) {
+    for_stretches(offsets.size(), [&](auto piece) { piece(open_sum_) += piece(offsets); });
+  }
 
   // Closing a window costs O(d), which a sparse round must not feel.
   Index window_end() const { return closed_ + 1 + closed_ / 8 + open_sum_.size() / 1024; }

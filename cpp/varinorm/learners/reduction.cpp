@@ -3,6 +3,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "varinorm/base/pool.h"
+
 namespace varinorm {
 
 Reduction reduction_named(const std::string& name) {
@@ -16,17 +18,23 @@ const Vector& Surrogate::correction(const Vector& gradient, const Vector& normal
   // surrogate = share * gradient + push * unit, where unit is the normal at dual length 1.
   const double share = 1 / bound_factor();
   double dual_squared = share * share * outlook.dual_squared;
+  const Index size = normal.size();
+  for (Vector* work : {&unit_, &offset_, &correction_}) work->resize(size);
 
   if (const double largest = normal.lpNorm<Eigen::Infinity>(); largest > 0) {
     // Solving for v - w, rather than subtracting, keeps it true to the normal when v is barely
     // outside; without that the surrogate could be longer than the gradient.
-    unit_ = normal / largest;
-    offset_.resize(normal.size());
+    for_stretches(size, [&](auto piece) { piece(unit_) = piece(normal) / largest; });
     norm.solve(unit_, offset_);
-    const double length = std::sqrt(unit_.dot(offset_)), outward = gradient.dot(offset_) / length;
+    const Eigen::Array2d dots = for_stretches(size, [&](auto piece) {
+      return Eigen::Array2d(piece(unit_).dot(piece(offset_)), piece(gradient).dot(piece(offset_)));
+    });
+    const double length = std::sqrt(dots[0]), outward = dots[1] / length;
     const double push = reduction_ == Reduction::kPaper ? 0.5 * std::sqrt(outlook.dual_squared)
                                                         : std::max(0.0, -outward);
-    correction_ = (share - 1) * gradient + push / length * unit_;
+    for_stretches(size, [&](auto piece) {
+      piece(correction_) = (share - 1) * piece(gradient) + push / length * piece(unit_);
+    });
     if (norm.quadratic()) {
       dual_squared = std::max(0.0, dual_squared + push * (2 * share * outward + push));
     } else {
@@ -38,7 +46,9 @@ const Vector& Surrogate::correction(const Vector& gradient, const Vector& normal
     correction_ = (share - 1) * gradient;
   }
   outlook.dual_squared = dual_squared;
-  outlook.alignment += correction_.dot(norm.leader());
+  const Vector& leader = norm.leader();
+  outlook.alignment +=
+      for_stretches(size, [&](auto piece) { return piece(correction_).dot(piece(leader)); });
   return correction_;
 }
 

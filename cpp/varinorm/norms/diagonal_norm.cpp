@@ -32,12 +32,17 @@ void DiagonalNorm::multiply(const VectorView& x, VectorSpan out) const {
 }
 
 void DiagonalNorm::solve(const VectorView& b, VectorSpan out) const {
-  out = b;
-  if (adaptive_) out.array() *= inverse_.array();
+  for_stretches(dimension(), [&](auto piece) {
+    if (adaptive_) piece(out) = piece(b).cwiseProduct(piece(inverse_));
+    if (!adaptive_) piece(out) = piece(b);
+  });
 }
 
 std::optional<Vector> DiagonalNorm::diagonal() const {
-  return adaptive_ ? Vector(inverse_.cwiseInverse()) : Vector::Ones(dimension());
+  if (!adaptive_) return Vector::Ones(dimension());
+  Vector weights(dimension());
+  for_stretches(dimension(), [&](auto piece) { piece(weights) = piece(inverse_).cwiseInverse(); });
+  return weights;
 }
 
 // Calls visit(first column, entries) on pieces of the dense previewed row that stay in L1, so that

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "varinorm/base/memory.h"
+#include "varinorm/base/pool.h"
 
 namespace varinorm {
 
@@ -15,7 +16,8 @@ Norm::Norm(Index dimension, bool leader_is_theta)
 const Vector& Norm::leader() {
   if (stale_) {
     solve_leader();
-    theta_dual_squared_ = theta_.dot(last_leader());
+    theta_dual_squared_ = for_stretches(
+        dimension(), [&](auto piece) { return piece(theta_).dot(piece(last_leader())); });
     stale_ = false;
   }
   return last_leader();
@@ -33,7 +35,7 @@ void Norm::account_leader(double multiplier, double* leaders, Index round) {
 
 void Norm::shift(const VectorView& correction) {
   before_theta_changes();
-  theta_ += correction;
+  for_stretches(dimension(), [&](auto piece) { piece(theta_) += piece(correction); });
   stale_ = true;
 }
 

@@ -15,12 +15,14 @@ using namespace simd;
 template <class Scalar>
 template <class Use>
 void TriangularStoreOf<Scalar>::for_each_block(Index rows, const Use& use) const {
-  const Index blocks = ceil_div(rows, capacity_);
+  // Near an even number of equal blocks, so that two threads finish together.
+  const Index width = round_up(ceil_div(rows, 2 * ceil_div(rows, 2 * kMostUpdates)), kPadding);
+  const Index blocks = ceil_div(rows, width);
   const auto task = [&](Index i) {
-    const Index count = std::min(capacity_, rows - i * capacity_);
+    const Index count = std::min(width, rows - i * width);
     Cells columns = Cells::Zero(factor_.size(), round_up(count, kPadding));
     Cells room(columns.rows(), columns.cols());
-    use(i * capacity_, count, columns, room);
+    use(i * width, count, columns, room);
   };
   if (factor_.size() * dimension_ * rows > 400'000) return parallel_for(blocks, task);
   for (Index i = 0; i < blocks; ++i) task(i);
