@@ -14,8 +14,9 @@ BENCH = $(VENV)/bin/pytest bench --benchmark-quiet $(if $(SETS),--sets $(SETS))
 demo: $(VENV)/installed-cli
 	$(VENV)/bin/varinorm demo
 
+# The spinning threads of one worker's BLAS would starve the other worker.
 test: $(VENV)/installed-test
-	$(VENV)/bin/pytest -q
+	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2
 
 # SETS=folder adds the comparisons on those data sets.
 bench: $(VENV)/installed-bench

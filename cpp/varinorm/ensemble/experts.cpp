@@ -67,9 +67,11 @@ void Experts::blend(Aim aim, Blend& out) const {
                      mixture.expert_weights()[kBettor] * lineup_.origin;
 }
 
-[[gnu::flatten]] double Experts::play(const double* stored, const double* stale,
-                                      const Lanes& leverages, const Example& example,
-                                      double* prediction, double* steps) {
+#ifndef __SANITIZE_ADDRESS__  // under which GCC takes minutes over the flattened function
+[[gnu::flatten]]
+#endif
+double Experts::play(const double* stored, const double* stale, const Lanes& leverages,
+                     const Example& example, double* prediction, double* steps) {
   const double leverage = leverages[kNewton], weight = example.weight;
   lineup_.factors = factors();
   mixture_.predict(lineup_, stored, scores_, probes_);
