@@ -15,6 +15,10 @@ inline double target_for(Targets targets, Index output) {
   return targets[targets.size() > 1 ? output : 0];
 }
 
+// Under a log link. The limit keeps the square of a mean finite too.
+constexpr double kMostLogPrediction = 300;
+inline double mean_of(double score) { return std::exp(std::min(score, kMostLogPrediction)); }
+
 struct Task {
   bool classifies() const { return classes > 0; }
   Index numbers() const { return classifies() ? 0 : targets; }

@@ -71,7 +71,7 @@ class Stacking {
   // bounded in them, so that no outlier settles the share. Returns the size of the blend's error.
   double remove_unit(Index k, double blend, double target, double memory) {
     double& unit = units_[k];
-    const double prediction = family_.logarithmic() ? std::exp(std::min(blend, 700.0)) : blend;
+    const double prediction = family_.logarithmic() ? mean_of(blend) : blend;
     const double most = unit > 0 ? kFar * unit : INFINITY, error = std::abs(prediction - target);
     const double size = std::min(family_.logarithmic() ? (prediction + target) / 2 : error, most);
     const double next = unit + (size - unit) / (unit > 0 ? memory : 1);

@@ -40,7 +40,7 @@ void IntervalModel::renew_bands() {
 }
 
 double IntervalModel::prediction(double score) const {
-  return task().logarithmic() ? std::exp(std::min(score, 700.0)) : score;
+  return task().logarithmic() ? mean_of(score) : score;
 }
 
 void IntervalModel::learn(const LabelledRows& input, const InterruptCheck& check) {

@@ -22,7 +22,7 @@ from varinorm.model.labels import Labels
 from varinorm.model.options import Options
 from varinorm.storage import files, pickles
 
-MOST_LOG_MEAN = 300  # so that the square of a prediction is finite too
+MOST_LOG_MEAN = 300  # as kMostLogPrediction in the core
 _MOST_SCORES = 1 << 20
 _NO_ROWS = np.empty(0, np.int64)
 
