@@ -33,6 +33,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized -Wno-array-bounds)
   # Raised by any template over a vector register's type.
   add_compile_options(-Wno-ignored-attributes)
+else()
+  # Some conditions are joined by & and |, so that they take no branch.
+  add_compile_options(-Wno-bitwise-instead-of-logical)
 endif()
 # Eight doubles are a cache line at every level, and must not straddle two.
 add_compile_definitions(EIGEN_MAX_ALIGN_BYTES=64)
