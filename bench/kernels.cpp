@@ -1,6 +1,7 @@
 // Our product and eigensolver, and Eigen's, behind C names for bench_kernels.py.
 #include <Eigen/Eigenvalues>
 
+#include "varinorm/base/pool.h"
 #include "varinorm/kernels/dense.h"
 #include "varinorm/kernels/product.h"
 
@@ -8,6 +9,11 @@ using namespace varinorm;
 using Mapped = Eigen::Map<Matrix>;
 
 extern "C" {
+
+void set_threads(int count) {
+  set_num_threads(count);
+  Eigen::setNbThreads(count);
+}
 
 void product(bool ours, Index repeats, double* a, double* b, double* c, Index m, Index k, Index n) {
   const Mapped left(a, m, k), right(b, k, n);
