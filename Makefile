@@ -30,7 +30,7 @@ lint: $(VENV)/installed-test
 	$(PIP) install clang-format==23.1.8 mypy==2.5.0 ruff==0.17.8
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/clang-format --dry-run --Werror $$(find cpp/varinorm cpp/bindings tests -name '*.h' -o -name '*.cpp')
+	$(VENV)/bin/clang-format --dry-run --Werror $$(find cpp/varinorm cpp/bindings tests bench -name '*.h' -o -name '*.cpp')
 	$(VENV)/bin/mypy
 
 $(VENV)/tools:
